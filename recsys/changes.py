@@ -1,0 +1,69 @@
+"""Live changes, which overlay a loaded bundle in memory. Times are seconds since the epoch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from recsys.requests import Offer
+
+
+@dataclass(slots=True)
+class UpsertProduct:
+    """Add a product or replace it whole. `fields` is a row of the products table."""
+
+    fields: Mapping[str, Any]
+
+
+@dataclass(slots=True)
+class DeleteProduct:
+    """Remove a product from every answer."""
+
+    product_id: str
+
+
+@dataclass(slots=True)
+class Availability:
+    """Stock and price at one retailer, or at all of them when none is named."""
+
+    product_id: str
+    available: bool
+    retailer_id: str | None = None
+    price: float | None = None  # None leaves the price as it is
+
+
+@dataclass(slots=True)
+class ReplacementFeedback:
+    """A customer approved or refused a substitute."""
+
+    source_id: str
+    candidate_id: str
+    approved: bool
+    retailer_id: str | None = None
+    client_id: str | None = None
+    event_id: str | None = None
+    timestamp: float | None = None
+
+
+@dataclass(slots=True)
+class MatchFeedback:
+    """A reviewer confirmed or rejected a match. Confirming no product says that there is none."""
+
+    offer: Offer
+    product_id: str | None
+    confirmed: bool
+
+
+@dataclass(slots=True)
+class SetFeedback:
+    """A set was sent or bought."""
+
+    set_id: str
+    product_ids: Sequence[str]
+    kept_ids: Sequence[str] | None = None  # None when the outcome is not known
+    client_id: str | None = None
+    context: Mapping[str, str] = field(default_factory=dict)
+    timestamp: float | None = None
+
+
+Feedback = ReplacementFeedback | MatchFeedback | SetFeedback
+Change = UpsertProduct | DeleteProduct | Availability | Feedback
