@@ -1,0 +1,121 @@
+"""Turns columns of any type into text, flags and lists."""
+
+import ast
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from recsys.tables.records import text_of
+
+WholeColumn = Callable[[], Iterator[pl.Series]]  # reads a column again, from the table's start
+
+TAG_SEPARATORS = "|,;"
+ID_SEPARATORS = "|,"
+NO_VALUE = ["-", "–", "—", "n/a", "#n/a", "na", "nan", "nat", "null", "none", "\\n", "<na>"]
+
+_TRUE = ["true", "t", "yes", "y", "1", "1.0", "1,0", "x", "ja", "wahr", "oui", "vrai", "sí", "si"]
+_FALSE = ["false", "f", "no", "n", "0", "0.0", "0,0", "nein", "falsch", "non", "faux"]
+_FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
+
+
+@dataclass(slots=True)
+class Parsed:
+    """A column's values, and for each kind of fault the cells that have it, which are null."""
+
+    values: pl.Series
+    faults: list[tuple[pl.Series, str]] = field(default_factory=list)
+
+    def reject(self, cells: pl.Series, fault: str) -> "Parsed":
+        if cells.any():
+            self.values = self.values.zip_with(~cells.fill_null(False), self.values.clear(1))
+            self.faults.append((cells, fault))
+        return self
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Trimmed, null when empty, and with whole numbers free of a fraction."""
+    dtype = column.dtype
+    if dtype.is_integer() or dtype == pl.Boolean:
+        return column.cast(pl.String)
+    if dtype.is_float() or dtype.is_decimal():
+        numbers = column.fill_nan(None) if dtype.is_float() else column
+        return numbers.cast(pl.String).str.replace(r"\.0+$", "")
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
+        column = pl.Series([text_of(value) for value in column.to_list()], dtype=pl.String)
+    text = column.cast(pl.String).str.strip_chars()
+    return text.replace("", None) if text.min() == "" else text
+
+
+def as_stated(column: pl.Series) -> pl.Series:
+    """Text in lower case, and null for "N/A" and its like. For columns that do not hold words."""
+    text = as_text(column).str.to_lowercase()
+    return text.replace(NO_VALUE, None)
+
+
+def parse_text(column: pl.Series) -> Parsed:
+    return Parsed(as_text(column))
+
+
+def parse_id(column: pl.Series) -> Parsed:
+    parsed = Parsed(as_text(column))
+    if column.dtype.is_float():
+        exact_up_to = 2**24 if column.dtype == pl.Float32 else 2**53
+        rounded = column.fill_nan(None).abs() > exact_up_to
+        parsed.reject(rounded, "is too long for a float and has lost digits. Store ids as text.")
+    return parsed
+
+
+def parse_category(column: pl.Series) -> Parsed:
+    if column.dtype == pl.List:
+        column = column.cast(pl.List(pl.String)).list.join(">")
+    path = as_text(column).str.replace_all(r"\s+", " ").str.replace_all(r" ?(> ?)+", " > ")
+    return Parsed(as_text(path.str.strip_chars(" >")))
+
+
+def parse_flag(column: pl.Series) -> Parsed:
+    if column.dtype == pl.Boolean:
+        return Parsed(column)
+    text = as_stated(column)
+    flags = text.replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+    unreadable = flags.is_null() & text.is_not_null()
+    return Parsed(flags).reject(unreadable, "is not yes or no. Write true/false, yes/no or 1/0.")
+
+
+def parse_list(column: pl.Series, separators: str) -> Parsed:
+    if isinstance(column.dtype, pl.Array):
+        column = column.arr.to_list()
+    lists = column if isinstance(column.dtype, pl.List) else _split(as_text(column), separators)
+    item = pl.element()
+    if lists.dtype == pl.List(pl.String):
+        item = item.str.strip_chars()
+    elif isinstance(lists.dtype, pl.List) and lists.dtype.inner.is_numeric():
+        item = item.cast(pl.String).str.replace(r"\.0+$", "")
+    else:
+        return parse_list(as_text(lists), separators)
+    lists = lists.list.eval(item.filter(item != ""))
+    return Parsed(lists.zip_with(lists.list.len().fill_null(0) > 0, lists.clear(1)))
+
+
+def _split(text: pl.Series, separators: str) -> pl.Series:
+    lists = text.str.replace_all(f"[{separators}]", "|").str.split("|")
+    bracketed = (text.str.starts_with("[") & text.str.ends_with("]")).fill_null(False)
+    if not bracketed.any():
+        return lists
+    items = [
+        _bracketed_items(cell) if wanted else None
+        for cell, wanted in zip(text.to_list(), bracketed.to_list(), strict=True)
+    ]
+    written_out = pl.Series(items, dtype=pl.List(pl.String))
+    return written_out.zip_with(written_out.is_not_null(), lists)
+
+
+def _bracketed_items(cell: str) -> list[str | None] | None:
+    """The items of a list as JSON or Python prints it. None if it is neither."""
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return [text_of(item) for item in parse(cell)]
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return None

@@ -1,0 +1,40 @@
+"""JSON Lines: one object on each line."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from recsys.tables.files import TableFile
+from recsys.tables.problems import Unreadable
+from recsys.tables.raw import BadRow, RawTable
+from recsys.tables.records import open_records
+
+
+def open_json_lines(file: TableFile) -> RawTable:
+    encoding = file.encoding()
+
+    def records(bad_row: BadRow) -> Iterator[tuple[int, dict[str, Any]]]:
+        with file.open_text(encoding) as text:
+            for number, line in enumerate(text, 1):
+                if line.isspace():
+                    continue
+                try:
+                    record = json.loads(line.lstrip("\ufeff"))
+                except (ValueError, RecursionError) as error:
+                    bad_row(number, f"not valid JSON: {getattr(error, 'msg', error)}.")
+                    continue
+                if isinstance(record, dict):
+                    yield number, record
+                else:
+                    bad_row(number, "each line must hold one JSON object.")
+
+    table = open_records(records)
+    if not table.header:
+        for _ in records(_stop):
+            pass
+        raise Unreadable("the file is empty.")
+    return table
+
+
+def _stop(line: int, message: str) -> None:
+    raise Unreadable(message, line)

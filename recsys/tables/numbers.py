@@ -1,0 +1,96 @@
+"""Numbers as people write them: 1,234.50, 1.234,50, €4,49, 15.00 USD."""
+
+from functools import cached_property
+
+import polars as pl
+
+from recsys.tables.cells import Parsed, WholeColumn, as_stated, as_text
+from recsys.tables.schema import Content
+
+_CURRENCY = r"(?:[a-z]{0,3}\p{Sc}|[a-z]{3}|kr\.?|zł|kč|ft|fr\.?|rs\.?|r|円|元|руб\.?)"
+_DIGIT_GAP = r"[\s'’]"
+_POINT_DECIMAL = r"^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$"
+_COMMA_DECIMAL = r"^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?$"
+_LOOKS_GROUPED = r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"
+_AMBIGUOUS = (
+    "could have a decimal mark or a thousands separator, and the column does not show which. "
+    "Write it without a thousands separator, or with two or four decimals."
+)
+_ISO_CODE = r"^\s*([A-Z]{3})\s*[\d.,]|\d\s*([A-Z]{3})\s*$"
+
+
+class NumberParser:
+    """Reads one column. A value such as 1,234 follows the decimal mark of the others."""
+
+    def __init__(self, content: Content, whole: WholeColumn, commas_may_be_decimal: bool) -> None:
+        self._content = content
+        self._whole = whole
+        self._commas_may_be_decimal = commas_may_be_decimal
+
+    def __call__(self, column: pl.Series) -> Parsed:
+        if self._content is Content.WHOLE:
+            whole = column.cast(pl.Int64, strict=False) if column.dtype.is_integer() else None
+            if whole is not None and whole.null_count() == column.null_count():
+                return Parsed(whole)
+        parsed = self._floats(column)
+        parsed.values = parsed.values.fill_nan(None)
+        parsed.reject(parsed.values.is_infinite(), "is not a finite number.")
+        if self._content is Content.AMOUNT:
+            parsed.reject(parsed.values < 0, "is negative.")
+        if self._content is Content.WHOLE:
+            parsed.reject(parsed.values != parsed.values.floor(), "is not a whole number.")
+            parsed.reject(parsed.values.abs() > 2**53, "is too large.")
+            parsed.values = parsed.values.cast(pl.Int64)
+        return parsed
+
+    def _floats(self, column: pl.Series) -> Parsed:
+        if column.dtype.is_numeric() and column.dtype != pl.Float32:
+            return Parsed(column.cast(pl.Float64))
+        text = as_text(column)
+        plain = text.cast(pl.Float64, strict=False)
+        if plain.null_count() == text.null_count() and not text.str.contains(_LOOKS_GROUPED).any():
+            return Parsed(plain)
+
+        stated = as_stated(text)
+        by_point, by_comma = _readings(stated)
+        parsed = Parsed(by_point.fill_null(by_comma))
+        parsed.reject(parsed.values.is_null() & stated.is_not_null(), "is not a number.")
+        ambiguous = (by_point != by_comma).fill_null(False)
+        if not ambiguous.any() or self._decimal_marks == {"."}:
+            return parsed
+        if self._decimal_marks == {","}:
+            parsed.values = by_comma.fill_null(by_point)
+            return parsed
+        if not self._decimal_marks and not self._commas_may_be_decimal:
+            ambiguous &= plain.is_null()  # a bare 1.234 is how programs write a fraction
+        return parsed.reject(ambiguous, _AMBIGUOUS)
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """The marks that the column uses where a value can be read in one way only."""
+        marks = set()
+        for column in self._whole():
+            by_point, by_comma = _readings(as_stated(column).unique())
+            if (by_point.is_not_null() & by_comma.is_null()).any():
+                marks.add(".")
+            if (by_comma.is_not_null() & by_point.is_null()).any():
+                marks.add(",")
+        return marks
+
+
+def currency_codes(prices: pl.Series) -> pl.Series:
+    """The code in a price such as "15.00 USD", which is how product feeds state a currency."""
+    return prices.str.extract(_ISO_CODE, 1).fill_null(prices.str.extract(_ISO_CODE, 2))
+
+
+def _readings(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The values with a decimal point and with a decimal comma; null where that does not fit."""
+    digits = (
+        text.str.replace("−", "-", literal=True)
+        .str.replace(rf"^'?([+-]?)\s*(?:{_CURRENCY}\s*)?", "${1}")
+        .str.replace(rf"(?:[.,][-–])?\s*{_CURRENCY}?$", "")
+        .str.replace_all(rf"{_DIGIT_GAP}(\d{{3}})\b", "${1}")
+    )
+    by_point = digits.str.extract(_POINT_DECIMAL, 0).str.replace_all(",", "", literal=True)
+    by_comma = digits.str.extract(_COMMA_DECIMAL, 0).str.replace_many([".", ","], ["", "."])
+    return by_point.cast(pl.Float64, strict=False), by_comma.cast(pl.Float64, strict=False)

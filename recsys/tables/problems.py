@@ -1,0 +1,46 @@
+"""What is wrong with a table, and where."""
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+from recsys.errors import TableError
+
+_SHOWN_CHARACTERS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One fault. `line` is an editor's line, a spreadsheet's row or a frame's row, from 1."""
+
+    table: str
+    line: int | None
+    column: str | None
+    message: str
+    unit: str = "line"
+
+    def __str__(self) -> str:
+        place = self.table
+        if self.line is not None:
+            place += f", {self.unit} {self.line}"
+        if self.column is not None:
+            place += f", column {self.column!r}"
+        return f"{place}: {self.message}"
+
+
+class Unreadable(Exception):
+    """Stops the reading of a table. The reader adds the table's name."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.line = line
+
+
+def refuse(problem: Problem) -> NoReturn:
+    raise TableError(str(problem)) from None
+
+
+def quoted(value: object) -> str:
+    """A cell as a message shows it: short, and with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…")

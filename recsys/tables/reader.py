@@ -1,0 +1,196 @@
+"""Reads a source of any form into the one schema of its kind."""
+
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+
+import polars as pl
+
+from recsys.errors import TableError
+from recsys.limits import MAX_TEXT_LENGTH
+from recsys.tables import cells
+from recsys.tables.header import Layout
+from recsys.tables.numbers import NumberParser, currency_codes
+from recsys.tables.problems import Problem, Unreadable, quoted, refuse
+from recsys.tables.raw import RawBatch, RawTable
+from recsys.tables.schema import Column, Content, Presence, TableKind, TableSource
+from recsys.tables.sources import describe, open_source
+from recsys.tables.times import TimeParser
+
+LINE = "source line"  # no column that is read has a space in its name
+
+Report = Callable[[Problem], None]
+_Parser = Callable[[pl.Series], cells.Parsed]
+
+_PARSERS: dict[Content, _Parser] = {
+    Content.ID: cells.parse_id,
+    Content.TEXT: cells.parse_text,
+    Content.CATEGORY: cells.parse_category,
+    Content.FLAG: cells.parse_flag,
+    Content.IDS: partial(cells.parse_list, separators=cells.ID_SEPARATORS),
+    Content.LABELS: partial(cells.parse_list, separators=cells.TAG_SEPARATORS),
+}
+
+
+def read_table(
+    source: TableSource, kind: TableKind, columns: Mapping[str, str] | None = None
+) -> pl.DataFrame:
+    """The whole table. `columns` maps our name of a column to the source's own."""
+    reader = TableReader(source, kind, columns)
+    frame = pl.concat(reader.frames(), rechunk=True)
+    if kind == "products" and frame.height > 1 and frame["product_id"].n_unique() < frame.height:
+        frame = without_repeats(frame)
+        for problem in reader.repeated_ids(frame, "product_id"):
+            refuse(problem)
+    frame.drop_in_place(LINE)
+    return frame
+
+
+def read_batches(
+    source: TableSource,
+    kind: TableKind,
+    columns: Mapping[str, str] | None = None,
+    batch_rows: int = 20_000,
+    on_problem: Report | None = None,
+) -> Iterator[pl.DataFrame]:
+    """The table in order, `batch_rows` at a time. There is always at least one batch.
+
+    With `on_problem`, an unreadable optional cell is reported and read as null.
+    """
+    if batch_rows < 1:
+        raise TableError(f"batch_rows must be at least 1, not {batch_rows}.")
+    reader = TableReader(source, kind, columns, on_bad_cell=on_problem or refuse)
+    return _in_batches((frame.drop(LINE) for frame in reader.frames()), batch_rows)
+
+
+def _in_batches(frames: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    waiting = next(frames)
+    for frame in frames:
+        while waiting.height > rows:
+            yield waiting.head(rows).rechunk()
+            waiting = waiting.slice(rows)
+        waiting = waiting.vstack(frame)
+    for start in range(0, max(waiting.height, 1), rows):
+        yield waiting.slice(start, rows).rechunk()
+
+
+def without_repeats(frame: pl.DataFrame) -> pl.DataFrame:
+    """Keeps the first of rows that are equal in all but their line."""
+    return frame.unique(pl.exclude(LINE), keep="first", maintain_order=True)
+
+
+class TableReader:
+    """One source, read as frames that also have the column `LINE`."""
+
+    def __init__(
+        self,
+        source: TableSource,
+        kind: TableKind,
+        columns: Mapping[str, str] | None = None,
+        on_bad_cell: Report = refuse,
+        on_bad_row: Report = refuse,
+    ) -> None:
+        self._source = source
+        self._layout = Layout(kind, columns)
+        self._name, self._unit = describe(source, kind)
+        self._on_bad_cell = on_bad_cell
+        self._on_bad_row = on_bad_row
+
+    def problem(self, line: int | None, column: str | None, message: str) -> Problem:
+        return Problem(self._name, line, column, message, self._unit)
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """At least one frame, unless the whole table is reported as unreadable."""
+        with self._naming_failures():
+            raw = open_source(self._source, self._layout)
+            plan = [
+                (column, position, _parser(column, raw, position))
+                for column, position in self._layout.locate(raw.header)
+            ]
+            empty = True
+            for batch in raw.batches(self._bad_row):
+                empty = False
+                yield self._frame(batch, plan)
+            if empty:
+                schema = {column.name: column.dtype for column, _, _ in plan}
+                yield pl.DataFrame(schema={**schema, LINE: pl.Int64()})
+
+    def repeated_ids(self, frame: pl.DataFrame, column: str) -> Iterator[Problem]:
+        first = pl.col(LINE).first().over(column).alias("first")
+        rows = frame.select(column, LINE, first).drop_nulls()
+        for value, line, first_line in rows.filter(pl.col(LINE) != pl.col("first")).iter_rows():
+            message = f"{quoted(value)} is also the id of a different row, on {self._unit}"
+            yield self.problem(line, column, f"{message} {first_line}.")
+
+    def _bad_row(self, line: int, message: str) -> None:
+        self._on_bad_row(self.problem(line, None, message))
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except Unreadable as error:
+            self._on_bad_row(self.problem(error.line, None, error.message))
+        except UnicodeError:
+            message = "the file mixes encodings or is damaged. Save it as UTF-8."
+            self._on_bad_row(self.problem(None, None, message))
+        except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+            self._on_bad_row(self.problem(None, None, f"it cannot be read: {cause}"))
+
+    def _frame(
+        self, batch: RawBatch, plan: list[tuple[Column, int | None, _Parser]]
+    ) -> pl.DataFrame:
+        height = len(batch.lines)
+        values: dict[str, pl.Series] = {}
+        for column, position, parse in plan:
+            given = None if position is None else batch.columns[position]
+            if given is None or given.null_count() == height:
+                parsed = cells.Parsed(pl.Series(dtype=column.dtype).clear(height))
+            else:
+                parsed = parse(given)
+            if given is not None:
+                self._report(column, given, parsed, batch.lines)
+            values[column.name] = parsed.values
+
+        for column, position, _ in plan:
+            if column.name == "price" and position is not None and "currency" in values:
+                prices = batch.columns[position]
+                if prices.dtype == pl.String and values["currency"].has_nulls():
+                    codes = currency_codes(
+                        prices.zip_with(values["price"].is_not_null(), prices.clear(1))
+                    )
+                    values["currency"] = values["currency"].fill_null(codes)
+        return pl.DataFrame({**values, LINE: batch.lines})
+
+    def _report(
+        self, column: Column, given: pl.Series, parsed: cells.Parsed, lines: pl.Series
+    ) -> None:
+        filled = column.presence is Presence.FILLED
+        report = self._on_bad_row if filled else self._on_bad_cell
+        if filled and column.dtype == pl.String:
+            too_long = parsed.values.str.len_chars() > MAX_TEXT_LENGTH
+            parsed.reject(too_long, f"is longer than {MAX_TEXT_LENGTH:,} characters.")
+        reported = set()
+        for faulty, fault in parsed.faults:
+            for row in faulty.arg_true():
+                reported.add(row)
+                report(self.problem(lines[row], column.name, f"{quoted(given[row])} {fault}"))
+        if filled and parsed.values.has_nulls():
+            for row in parsed.values.is_null().arg_true():
+                if row not in reported:
+                    report(self.problem(lines[row], column.name, "a value is required."))
+
+
+def _parser(column: Column, raw: RawTable, position: int | None) -> _Parser:
+    def whole_column() -> Iterator[pl.Series]:
+        if position is not None:
+            for batch in raw.batches(lambda line, message: None):
+                yield batch.columns[position]
+
+    if column.content in _PARSERS:
+        return _PARSERS[column.content]
+    if column.content is Content.TIME:
+        return TimeParser(whole_column)
+    return NumberParser(column.content, whole_column, raw.commas_may_be_decimal)
