@@ -86,7 +86,7 @@ def _split(cell: str) -> list[str]:
     cell = _ZERO_FRACTION.sub("", cell)
     if _THOUSANDS.fullmatch(cell):
         return [re.sub(r"\D", "", cell)]
-    codes = []
+    codes: list[str] = []
     for part in _SEPARATORS.split(_IGNORED.sub("", cell)):
         groups = part.split()
         if all(len(group) >= 8 for group in groups):
