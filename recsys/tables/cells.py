@@ -58,6 +58,11 @@ def parse_text(column: pl.Series) -> Parsed:
     return Parsed(as_text(column))
 
 
+def parse_name(column: pl.Series) -> Parsed:
+    """Keeps empty text: exports have nameless products, which sets and approvals still use."""
+    return Parsed(column.str.strip_chars() if column.dtype == pl.String else as_text(column))
+
+
 def parse_id(column: pl.Series) -> Parsed:
     parsed = Parsed(as_text(column))
     if column.dtype.is_float():

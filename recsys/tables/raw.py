@@ -19,6 +19,7 @@ class RawTable:
     header: list[str]
     batches: Callable[[BadRow], Iterator[RawBatch]]  # each call reads from the start
     commas_may_be_decimal: bool = False  # the file comes from a locale that writes 1.234,5
+    has_nulls: bool = False  # the format marks a missing cell, so empty text is deliberate
 
 
 def numbered(first: int, count: int) -> pl.Series:

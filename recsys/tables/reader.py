@@ -189,6 +189,8 @@ def _parser(column: Column, raw: RawTable, position: int | None) -> _Parser:
             for batch in raw.batches(lambda line, message: None):
                 yield batch.columns[position]
 
+    if column.name == "name" and column.required and raw.has_nulls:
+        return cells.parse_name
     if column.content in _PARSERS:
         return _PARSERS[column.content]
     if column.content is Content.TIME:

@@ -50,7 +50,9 @@ def open_pandas(frame: Any) -> RawTable:
         frame = frame.reset_index(level=index_names)
     columns = [_from_pandas(column) for _, column in frame.items()]
     batch = RawBatch(numbered(1, len(frame)), columns)
-    return RawTable([str(name) for name in frame.columns], lambda bad_row: iter([batch]))
+    return RawTable(
+        [str(name) for name in frame.columns], lambda bad_row: iter([batch]), has_nulls=True
+    )
 
 
 def _from_pandas(column: Any) -> pl.Series:

@@ -33,7 +33,7 @@ def open_source(source: TableSource, layout: Layout) -> RawTable:
         return _open_file(Path(source).expanduser(), layout)
     if isinstance(source, pl.DataFrame):
         batch = RawBatch(numbered(1, source.height), source.get_columns())
-        return RawTable(source.columns, lambda bad_row: iter([batch]))
+        return RawTable(source.columns, lambda bad_row: iter([batch]), has_nulls=True)
     if isinstance(source, Sequence):
         return open_dicts(source, layout)
     if hasattr(source, "reset_index") and hasattr(source, "columns"):
@@ -75,4 +75,4 @@ def _open_parquet(file: TableFile) -> RawTable:
             frame = scan.slice(start, _PARQUET_ROWS).collect()
             yield RawBatch(numbered(start + 1, frame.height), frame.get_columns())
 
-    return RawTable(scan.collect_schema().names(), batches)
+    return RawTable(scan.collect_schema().names(), batches, has_nulls=True)

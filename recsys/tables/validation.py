@@ -16,7 +16,7 @@ _PRODUCT_REFERENCES = {
     "sets": ["product_id"],
     "requests": ["source_id", "cart_ids", "unavailable_ids"],
 }
-_ANSWERED_BY_ROW = {"offers": "title", "requests": "source_id"}
+_EMPTY_BUT_READ = {"products": "name", "offers": "title", "requests": "source_id"}
 
 
 def validate(
@@ -39,8 +39,8 @@ def validate(
         if kind in _ID_COLUMNS:
             found += reader.repeated_ids(without_repeats(frame), _ID_COLUMNS[kind])
             found += _damaged_gtins(reader, frame)
-        if kind in _ANSWERED_BY_ROW:
-            found += _empty_cells(reader, frame, _ANSWERED_BY_ROW[kind])
+        if kind in _EMPTY_BUT_READ:
+            found += _empty_cells(reader, frame, _EMPTY_BUT_READ[kind])
         if kind == "assortment":
             found += _conflicting_prices(reader, frame)
         if "products" in tables:
@@ -67,7 +67,9 @@ def _damaged_gtins(reader: TableReader, frame: pl.DataFrame) -> Iterator[Problem
 
 
 def _empty_cells(reader: TableReader, frame: pl.DataFrame, column: str) -> Iterator[Problem]:
-    for line in frame.filter(pl.col(column).is_null())[LINE]:
+    # A missing name was reported while reading. Only an empty one gets this far.
+    empty = pl.col(column) == "" if column == "name" else pl.col(column).is_null()
+    for line in frame.filter(empty)[LINE]:
         yield reader.problem(line, column, "the cell is empty.")
 
 
