@@ -9,23 +9,21 @@ from typing import IO
 
 import polars as pl
 
-from recsys.tables.files import TableFile
+from recsys.tables.files import BYTE_ORDER_MARK, MAX_ROW_LENGTH, TableFile, read_line, read_lines
 from recsys.tables.formulas import unguarded
 from recsys.tables.header import HEADER_SEARCH_ROWS, Layout
 from recsys.tables.problems import Unreadable
 from recsys.tables.raw import BadRow, RawBatch, RawTable, numbered, without_blank_rows
 
-MAX_ROW_LENGTH = 10_000_000  # characters
 _SEPARATORS = ",\t;|"
 _BLOCK_LENGTH = 1 << 21
-_BYTE_ORDER_MARK = "\ufeff"
 
 
 def open_delimited(file: TableFile, layout: Layout) -> RawTable:
     encoding = file.encoding()
     with file.open_text(encoding) as text:
-        top = list(islice(iter(lambda: text.readline(MAX_ROW_LENGTH), ""), HEADER_SEARCH_ROWS))
-    top[:1] = [line.lstrip(_BYTE_ORDER_MARK) for line in top[:1]]
+        top = list(islice(read_lines(text), HEADER_SEARCH_ROWS))
+    top[:1] = [line.lstrip(BYTE_ORDER_MARK) for line in top[:1]]
     if not "".join(top).strip():
         raise Unreadable("the file is empty.")
     separator, header_index = _find_header(top, layout, "\t" if file.format == "tsv" else ",")
@@ -35,7 +33,7 @@ def open_delimited(file: TableFile, layout: Layout) -> RawTable:
         lines = _Lines(text)
         for _ in range(header_index):
             lines.take()
-        return splitter.row(lines, lines.take().lstrip(_BYTE_ORDER_MARK)), lines
+        return splitter.row(lines, lines.take().lstrip(BYTE_ORDER_MARK)), lines
 
     with file.open_text(encoding) as text:
         header, _ = body(text)
@@ -51,7 +49,7 @@ def open_delimited(file: TableFile, layout: Layout) -> RawTable:
                 batch.columns = [unguarded(column) for column in batch.columns]
                 yield without_blank_rows(batch)
 
-    return RawTable(header, batches, commas_may_be_decimal=separator == ";")
+    return RawTable(header, batches, separator=separator)
 
 
 def _find_header(top: list[str], layout: Layout, usual: str) -> tuple[str, int]:
@@ -82,8 +80,9 @@ class _Lines:
 
     def take(self) -> str:
         """The next line with its ending, or "" at the end of the file."""
-        self.taken += 1
-        return self._ahead.popleft() if self._ahead else self._read_line()
+        line = self._ahead.popleft() if self._ahead else read_line(self._text)
+        self.taken += bool(line)
+        return line
 
     def give_back(self, lines: list[str]) -> None:
         self.taken -= len(lines)
@@ -91,7 +90,7 @@ class _Lines:
 
     def peek_block(self) -> list[str]:
         if not self._ahead:
-            block = self._text.read(_BLOCK_LENGTH) + self._read_line()
+            block = self._text.read(_BLOCK_LENGTH) + read_line(self._text)
             self._ahead.extend(io.StringIO(block, newline=""))
         return list(self._ahead)
 
@@ -102,12 +101,6 @@ class _Lines:
     @property
     def block_end(self) -> int:
         return self.taken + len(self._ahead)
-
-    def _read_line(self) -> str:
-        line = self._text.readline(MAX_ROW_LENGTH)
-        if len(line) == MAX_ROW_LENGTH:
-            raise Unreadable(f"a line is longer than {MAX_ROW_LENGTH:,} characters.")
-        return line
 
 
 class _Splitter:
@@ -120,6 +113,7 @@ class _Splitter:
         self._cell = re.compile(rf' *+"({inside})" *+(?={sep}|\Z)|([^{sep}]*+)')
         whole_cell = rf'(?: *+"{inside}" *+|(?! *+"{inside}\Z)[^{sep}]*+)'
         self._ends_in_quotes = re.compile(rf'(?:{whole_cell}{sep})*+ *+"{inside}\Z')
+        self._inch_mark = re.compile(r'[^"]*\d"(?!")')
         self._stays_in_quotes = re.compile(rf"{inside}\Z")
         self._closes_cell = re.compile(rf'{inside}" *+(?:{sep}|[\r\n]*+\Z)')
 
@@ -135,13 +129,30 @@ class _Splitter:
 
     def row(self, lines: _Lines, first: str) -> list[str]:
         """The cells of the row that starts with `first`, taking more lines if a cell spans them."""
-        text, start = first, lines.taken
-        while '"' in text and self._ends_in_quotes.match(text):
-            rest = self._rest_of_cell(lines, MAX_ROW_LENGTH - len(text))
+        parts, start, length = [first], lines.taken, len(first)
+        tail = first
+        while '"' in tail and self._ends_in_quotes.match(tail):
+            rest = self._rest_of_cell(lines, MAX_ROW_LENGTH - length)
             if not rest:
                 raise Unreadable("a cell opens with a quote that is never closed.", start)
-            text += "".join(rest)
-        return self.cells(text)
+            parts += rest
+            length += sum(map(len, rest))
+            tail = '"' + rest[-1]
+        cells = self.cells("".join(parts))
+        if len(parts) > 1 and self._are_whole_rows(parts, len(cells)):
+            message = "a cell opens with a quote that only an inch mark closes, on line"
+            raise Unreadable(f"{message} {lines.taken}. Remove the first quote.", start)
+        return cells
+
+    def _are_whole_rows(self, lines: list[str], width: int) -> bool:
+        """A stray quote and a later inch mark would swallow the rows between them."""
+        if width == 1 or not self._inch_mark.match(lines[-1]):
+            return False
+        # A separator with a space after it is more likely prose in a real cell.
+        separators = (
+            line.count(self.separator) - line.count(self.separator + " ") for line in lines
+        )
+        return all(count >= width - 1 for count in separators)
 
     def _rest_of_cell(self, lines: _Lines, room: int) -> list[str]:
         """The lines up to the quote that closes a cell, or none if no quote does."""

@@ -2,12 +2,17 @@
 
 import gzip
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
 from recsys.errors import choices
 from recsys.tables.problems import Unreadable
+
+MAX_ROW_LENGTH = 10_000_000  # characters
+BYTE_ORDER_MARK = "\ufeff"
 
 _FORMATS = {
     ".csv": "csv",
@@ -19,8 +24,18 @@ _FORMATS = {
     ".xlsx": "xlsx",
     ".xml": "xml",
 }
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_SAMPLE_BYTES = 1 << 18
+# Left to choose among all code pages, a detector often takes a short cp1252 file for another.
+_ENCODINGS = [
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "cp1251",
+]
+_SAMPLE_BYTES = 1 << 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,21 +59,34 @@ class TableFile:
         return cast(IO[bytes], gzip.open(self.path)) if self.gzipped else self.path.open("rb")
 
     def encoding(self) -> str:
-        from charset_normalizer import from_bytes
+        import chardet
 
-        match = from_bytes(self._sample(), cp_isolation=_ENCODINGS, threshold=10).best()
-        if match is None:
+        sample = self._sample()
+        found = chardet.detect(
+            sample, include_encodings=_ENCODINGS, no_match_encoding=None, max_bytes=len(sample) + 1
+        )
+        if found["encoding"] is None:
             raise Unreadable("it is not text in a known encoding. Save it as UTF-8.")
-        return match.encoding
+        return found["encoding"]
 
     def open_text(self, encoding: str) -> IO[str]:
         """Line ends are left as they are, because a quoted cell may hold them."""
         return io.TextIOWrapper(self.open_bytes(), encoding=encoding, newline="")
 
     def _sample(self) -> bytes:
-        """The first stretch of whole lines that says anything about the encoding."""
+        """The first stretch that is more than ASCII, since ASCII fits nearly every encoding."""
         with self.open_bytes() as file:
-            while block := file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES):
-                if not block.isascii():
-                    return block + b"\n" * (len(block) % 2)  # UTF-16 comes in pairs of bytes
-        return b""
+            blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(MAX_ROW_LENGTH), b"")
+            first = next(blocks, b"")
+            return next((block for block in chain([first], blocks) if not block.isascii()), first)
+
+
+def read_line(text: IO[str]) -> str:
+    line = text.readline(MAX_ROW_LENGTH)
+    if len(line) == MAX_ROW_LENGTH:
+        raise Unreadable(f"a line is longer than {MAX_ROW_LENGTH:,} characters.")
+    return line
+
+
+def read_lines(text: IO[str]) -> Iterator[str]:
+    return iter(lambda: read_line(text), "")

@@ -11,6 +11,7 @@ from recsys.tables.problems import Unreadable, quoted
 from recsys.tables.schema import Column, Presence, TableKind, known_columns
 
 HEADER_SEARCH_ROWS = 50
+MAX_COLUMNS = 20_000  # above a spreadsheet's width, which a stray cell can bring into a file
 _SHOWN_COLUMNS = 40
 _CURRENCY_NOTE = re.compile(r"\s*[(\[][A-Z]{3}[)\]]\s*$")  # "Price (EUR)"
 
@@ -27,6 +28,11 @@ def _key(spelling: str) -> str:
     """Equal for all spellings of a name. Google's feeds put `g:` before theirs."""
     bare = _CURRENCY_NOTE.sub("", spelling.strip().removeprefix("g:"))
     return column_name(bare).replace("_", "")
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise Unreadable(f"there are more than {MAX_COLUMNS:,} columns.")
 
 
 class Layout:
@@ -54,7 +60,7 @@ class Layout:
 
     def likeness(self, cells: Sequence[str]) -> tuple[int, int]:
         """How much a row looks like the header: the required and the known names in it."""
-        keys = {_key(cell) for cell in cells if len(cell) < 200}
+        keys = {_key(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 200}
         found = [column for column in self.known if self._key_in(column, keys) in keys]
         return sum(column.required for column in found), len(found)
 
@@ -71,6 +77,7 @@ class Layout:
 
     def locate(self, header: Sequence[str]) -> list[tuple[Column, int | None]]:
         """Each column to give back, and its position in the source if it is there."""
+        check_width(len(header))
         keys = [_key(cell) for cell in header]
         located: list[tuple[Column, int | None]] = []
         for column in self.known:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from recsys.tables.files import TableFile
+from recsys.tables.files import BYTE_ORDER_MARK, TableFile, read_lines
 from recsys.tables.problems import Unreadable
 from recsys.tables.raw import BadRow, RawTable
 from recsys.tables.records import open_records
@@ -15,11 +15,11 @@ def open_json_lines(file: TableFile) -> RawTable:
 
     def records(bad_row: BadRow) -> Iterator[tuple[int, dict[str, Any]]]:
         with file.open_text(encoding) as text:
-            for number, line in enumerate(text, 1):
-                if line.isspace():
+            for number, line in enumerate(read_lines(text), 1):
+                if not (line := line.lstrip(BYTE_ORDER_MARK).strip()):
                     continue
                 try:
-                    record = json.loads(line.lstrip("\ufeff"))
+                    record = json.loads(line)
                 except (ValueError, RecursionError) as error:
                     bad_row(number, f"not valid JSON: {getattr(error, 'msg', error)}.")
                     continue

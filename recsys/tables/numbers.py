@@ -12,6 +12,7 @@ _DIGIT_GAP = r"[\s'’]"
 _POINT_DECIMAL = r"^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$"
 _COMMA_DECIMAL = r"^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?$"
 _LOOKS_GROUPED = r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"
+_DOLLAR_THOUSANDS = r"^[$£¥₹]\s*\d+,\d{3}$"
 _AMBIGUOUS = (
     "could have a decimal mark or a thousands separator, and the column does not show which. "
     "Write it without a thousands separator, or with two or four decimals."
@@ -22,10 +23,10 @@ _ISO_CODE = r"^\s*([A-Z]{3})\s*[\d.,]|\d\s*([A-Z]{3})\s*$"
 class NumberParser:
     """Reads one column. A value such as 1,234 follows the decimal mark of the others."""
 
-    def __init__(self, content: Content, whole: WholeColumn, commas_may_be_decimal: bool) -> None:
+    def __init__(self, content: Content, whole: WholeColumn, separator: str | None) -> None:
         self._content = content
         self._whole = whole
-        self._commas_may_be_decimal = commas_may_be_decimal
+        self._separator = separator
 
     def __call__(self, column: pl.Series) -> Parsed:
         if self._content is Content.WHOLE:
@@ -55,13 +56,17 @@ class NumberParser:
         by_point, by_comma = _readings(stated)
         parsed = Parsed(by_point.fill_null(by_comma))
         parsed.reject(parsed.values.is_null() & stated.is_not_null(), "is not a number.")
-        ambiguous = (by_point != by_comma).fill_null(False)
+        ambiguous = ((by_point != by_comma) & ~stated.str.contains(_DOLLAR_THOUSANDS)).fill_null(
+            False
+        )
         if not ambiguous.any() or self._decimal_marks == {"."}:
             return parsed
         if self._decimal_marks == {","}:
             parsed.values = by_comma.fill_null(by_point)
-            return parsed
-        if not self._decimal_marks and not self._commas_may_be_decimal:
+            if self._separator:
+                return parsed
+            ambiguous &= plain.is_not_null()  # in a sheet or JSON, 1.234 may be a typed number
+        elif not self._decimal_marks and self._separator != ";":
             ambiguous &= plain.is_null()  # a bare 1.234 is how programs write a fraction
         return parsed.reject(ambiguous, _AMBIGUOUS)
 

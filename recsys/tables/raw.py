@@ -18,7 +18,7 @@ class RawBatch:
 class RawTable:
     header: list[str]
     batches: Callable[[BadRow], Iterator[RawBatch]]  # each call reads from the start
-    commas_may_be_decimal: bool = False  # the file comes from a locale that writes 1.234,5
+    separator: str | None = None  # of a CSV file, where it hints at the decimal mark
     has_nulls: bool = False  # the format marks a missing cell, so empty text is deliberate
 
 

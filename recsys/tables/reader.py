@@ -195,4 +195,4 @@ def _parser(column: Column, raw: RawTable, position: int | None) -> _Parser:
         return _PARSERS[column.content]
     if column.content is Content.TIME:
         return TimeParser(whole_column)
-    return NumberParser(column.content, whole_column, raw.commas_may_be_decimal)
+    return NumberParser(column.content, whole_column, raw.separator)

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from recsys.tables.header import Layout
+from recsys.tables.header import Layout, check_width
 from recsys.tables.problems import Unreadable
 from recsys.tables.raw import BadRow, RawBatch, RawTable, numbered
 
@@ -24,6 +24,7 @@ def open_records(records: Records) -> RawTable:
     keys: dict[str, Any] = {}
     for _, record in records(lambda line, message: None):
         keys.update(record)
+        check_width(len(keys))
 
     def batches(bad_row: BadRow) -> Iterator[RawBatch]:
         rows = iter(records(bad_row))
@@ -76,6 +77,8 @@ def series_of(values: list[Any]) -> pl.Series:
             return pl.Series(values, dtype=pl.Null)
         if len(types) == 1 and (dtype := _PLAIN_DTYPES.get(next(iter(types)))):
             return pl.Series(values, dtype=dtype)
+        if types == {list} and set(map(type, chain.from_iterable(filter(None, values)))) <= {str}:
+            return pl.Series(values, dtype=pl.List(pl.String))
         return pl.Series([text_of(value) for value in values], dtype=pl.String)
     except UnicodeEncodeError:
         raise Unreadable("a cell holds half of a surrogate pair, which is not text.") from None

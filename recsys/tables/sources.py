@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from recsys.tables.delimited import open_delimited
+from recsys.tables.feed import open_feed
 from recsys.tables.files import TableFile
 from recsys.tables.header import Layout
 from recsys.tables.json_lines import open_json_lines
@@ -59,6 +60,8 @@ def _open_file(path: Path, layout: Layout) -> RawTable:
             return open_workbook(file, layout)
         case "jsonl":
             return open_json_lines(file)
+        case "xml":
+            return open_feed(file, layout)
         case _:
             return open_delimited(file, layout)
 
