@@ -15,6 +15,7 @@ TAG_SEPARATORS = "|,;"
 ID_SEPARATORS = "|,"
 NO_VALUE = ["-", "–", "—", "n/a", "#n/a", "na", "nan", "nat", "null", "none", "\\n", "<na>"]
 
+_INVISIBLE = r"\x00\u200b\u200e\u200f\ufeff"  # left by copying and by fixed-width exports
 _TRUE = ["true", "t", "yes", "y", "1", "1.0", "1,0", "x", "ja", "wahr", "oui", "vrai", "sí", "si"]
 _FALSE = ["false", "f", "no", "n", "0", "0.0", "0,0", "nein", "falsch", "non", "faux"]
 _FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
@@ -45,12 +46,14 @@ def as_text(column: pl.Series) -> pl.Series:
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
         column = pl.Series([text_of(value) for value in column.to_list()], dtype=pl.String)
     text = column.cast(pl.String).str.strip_chars()
+    if text.str.contains(f"[{_INVISIBLE}]").any():
+        text = text.str.replace_all(rf"^[\s{_INVISIBLE}]+|[\s{_INVISIBLE}]+$", "")
     return text.replace("", None) if text.min() == "" else text
 
 
 def as_stated(column: pl.Series) -> pl.Series:
     """Text in lower case, and null for "N/A" and its like. For columns that do not hold words."""
-    text = as_text(column).str.to_lowercase()
+    text = as_text(column).str.normalize("NFKC").str.to_lowercase()
     return text.replace(NO_VALUE, None)
 
 
@@ -82,10 +85,14 @@ def parse_category(column: pl.Series) -> Parsed:
 def parse_flag(column: pl.Series) -> Parsed:
     if column.dtype == pl.Boolean:
         return Parsed(column)
-    text = as_stated(column)
-    flags = text.replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
-    unreadable = flags.is_null() & text.is_not_null()
-    return Parsed(flags).reject(unreadable, "is not yes or no. Write true/false, yes/no or 1/0.")
+    text = as_text(column)
+    spellings = text.drop_nulls().unique()
+    stated = dict(zip(spellings, as_stated(spellings), strict=True))
+    meanings = {cell: _FLAGS[word] for cell, word in stated.items() if word in _FLAGS}
+    unknown = [cell for cell, word in stated.items() if word is not None and word not in _FLAGS]
+    flags = text.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+    fault = "is not yes or no. Write true/false, yes/no or 1/0."
+    return Parsed(flags).reject(text.is_in(unknown), fault)
 
 
 def parse_list(column: pl.Series, separators: str) -> Parsed:

@@ -13,7 +13,7 @@ from recsys.tables.files import BYTE_ORDER_MARK, MAX_ROW_LENGTH, TableFile, read
 from recsys.tables.formulas import unguarded
 from recsys.tables.header import HEADER_SEARCH_ROWS, Layout
 from recsys.tables.problems import Unreadable
-from recsys.tables.raw import BadRow, RawBatch, RawTable, numbered, without_blank_rows
+from recsys.tables.raw import BadRow, RawBatch, RawTable, numbered, only_data_rows
 
 _SEPARATORS = ",\t;|"
 _BLOCK_LENGTH = 1 << 21
@@ -47,7 +47,7 @@ def open_delimited(file: TableFile, layout: Layout) -> RawTable:
                     lines, splitter, len(header), usual_width, bad_row
                 )
                 batch.columns = [unguarded(column) for column in batch.columns]
-                yield without_blank_rows(batch)
+                yield only_data_rows(batch, header)
 
     return RawTable(header, batches, separator=separator)
 
@@ -199,11 +199,13 @@ def _irregular_block(
         except Unreadable as error:
             bad_row(start, error.message)
             continue
-        if len(cells) > width and "".join(cells).strip():
-            # An unquoted separator shifts the later cells, even when the last one is empty.
-            if len(cells) != usual_width or "".join(cells[width:]).strip():
-                bad_row(start, _too_wide(len(cells), width, splitter.separator))
-                continue
+        # An unquoted separator shifts the later cells, even when the last one is empty.
+        if (
+            len(cells) > width
+            and "".join(cells[width if len(cells) == usual_width else 0 :]).strip()
+        ):
+            bad_row(start, _too_wide(len(cells), width, splitter.separator))
+            continue
         starts.append(start)
         rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
     columns = zip(*rows, strict=True) if rows else [()] * width

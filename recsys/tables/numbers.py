@@ -1,5 +1,6 @@
 """Numbers as people write them: 1,234.50, 1.234,50, €4,49, 15.00 USD."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import polars as pl
@@ -7,7 +8,7 @@ import polars as pl
 from recsys.tables.cells import Parsed, WholeColumn, as_stated, as_text
 from recsys.tables.schema import Content
 
-_CURRENCY = r"(?:[a-z]{0,3}\p{Sc}|[a-z]{3}|kr\.?|zł|kč|ft|fr\.?|rs\.?|r|円|元|руб\.?)"
+_CURRENCY = r"(?:[a-z]{0,3}\p{Sc}|[a-z]{3}|euros?|kr\.?|zł|kč|ft|fr\.?|rs\.?|r|円|元|руб\.?)"
 _DIGIT_GAP = r"[\s'’]"
 _POINT_DECIMAL = r"^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$"
 _COMMA_DECIMAL = r"^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?$"
@@ -17,15 +18,18 @@ _AMBIGUOUS = (
     "could have a decimal mark or a thousands separator, and the column does not show which. "
     "Write it without a thousands separator, or with two or four decimals."
 )
-_ISO_CODE = r"^\s*([A-Z]{3})\s*[\d.,]|\d\s*([A-Z]{3})\s*$"
+_PRICE_WITH_CODE = r"^\s*(?:[A-Z]{3}[\d.,\s]*\d|\d[\d.,\s]*[A-Z]{3})\s*$"
 
 
 class NumberParser:
     """Reads one column. A value such as 1,234 follows the decimal mark of the others."""
 
-    def __init__(self, content: Content, whole: WholeColumn, separator: str | None) -> None:
+    def __init__(
+        self, content: Content, whole: WholeColumn, neighbours: WholeColumn, separator: str | None
+    ) -> None:
         self._content = content
         self._whole = whole
+        self._neighbours = neighbours
         self._separator = separator
 
     def __call__(self, column: pl.Series) -> Parsed:
@@ -72,20 +76,28 @@ class NumberParser:
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        """The marks that the column uses where a value can be read in one way only."""
-        marks = set()
-        for column in self._whole():
-            by_point, by_comma = _readings(as_stated(column).unique())
-            if (by_point.is_not_null() & by_comma.is_null()).any():
-                marks.add(".")
-            if (by_comma.is_not_null() & by_point.is_null()).any():
-                marks.add(",")
-        return marks
+        """Those of this column or, where it shows none, of the table's other numbers."""
+        return _marks_in(self._whole()) or _marks_in(self._neighbours())
 
 
-def currency_codes(prices: pl.Series) -> pl.Series:
-    """The code in a price such as "15.00 USD", which is how product feeds state a currency."""
-    return prices.str.extract(_ISO_CODE, 1).fill_null(prices.str.extract(_ISO_CODE, 2))
+def _marks_in(columns: Iterator[pl.Series]) -> set[str]:
+    """The decimal marks of the values that can be read in one way only."""
+    marks = set()
+    for column in columns:
+        by_point, by_comma = _readings(as_stated(column.unique()))
+        if (by_point.is_not_null() & by_comma.is_null()).any():
+            marks.add(".")
+        if (by_comma.is_not_null() & by_point.is_null()).any():
+            marks.add(",")
+    return marks
+
+
+def with_price_codes(currencies: pl.Series, prices: pl.Series) -> pl.Series:
+    """Fills gaps from prices such as "15.00 USD", which is how product feeds state a currency."""
+    if prices.dtype != pl.String or not currencies.has_nulls():
+        return currencies
+    coded = prices.str.extract(_PRICE_WITH_CODE, 0)
+    return currencies.fill_null(coded.str.extract("[A-Z]{3}", 0))
 
 
 def _readings(text: pl.Series) -> tuple[pl.Series, pl.Series]:

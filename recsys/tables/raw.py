@@ -1,6 +1,6 @@
 """What every format hands to the reader: named columns whose cells are not yet interpreted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -26,11 +26,15 @@ def numbered(first: int, count: int) -> pl.Series:
     return pl.int_range(first, first + count, eager=True)
 
 
-def without_blank_rows(batch: RawBatch) -> RawBatch:
-    """For typed files and sheets, whose columns are all text."""
-    blank = pl.repeat(True, len(batch.lines), eager=True)
-    for column in batch.columns:
-        blank &= column.str.strip_chars().fill_null("") == ""
-        if not blank.any():
+def only_data_rows(batch: RawBatch, header: Sequence[str]) -> RawBatch:
+    """Without blank rows, and without the header where joined files repeat it. All is text."""
+    return _without(_without(batch, [""] * len(header)), header)
+
+
+def _without(batch: RawBatch, row: Sequence[str]) -> RawBatch:
+    same = pl.repeat(True, len(batch.lines), eager=True)
+    for column, cell in zip(batch.columns, row, strict=True):
+        same &= column.str.strip_chars().fill_null("").str.strip_prefix("\ufeff") == cell.strip()
+        if not same.any():
             return batch
-    return RawBatch(batch.lines.filter(~blank), [column.filter(~blank) for column in batch.columns])
+    return RawBatch(batch.lines.filter(~same), [column.filter(~same) for column in batch.columns])

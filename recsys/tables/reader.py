@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from recsys.errors import TableError
 from recsys.limits import MAX_TEXT_LENGTH
 from recsys.tables import cells
 from recsys.tables.header import Layout
-from recsys.tables.numbers import NumberParser, currency_codes
+from recsys.tables.numbers import NumberParser, with_price_codes
 from recsys.tables.problems import Problem, Unreadable, quoted, refuse
 from recsys.tables.raw import RawBatch, RawTable
 from recsys.tables.schema import Column, Content, Presence, TableKind, TableSource
@@ -31,6 +32,15 @@ _PARSERS: dict[Content, _Parser] = {
     Content.IDS: partial(cells.parse_list, separators=cells.ID_SEPARATORS),
     Content.LABELS: partial(cells.parse_list, separators=cells.TAG_SEPARATORS),
 }
+_KINDS_WITH_CURRENCY = ("products", "offers")
+
+
+class _Step(NamedTuple):
+    """How to read one column. It has no position when the source lacks it."""
+
+    column: Column
+    position: int | None
+    parse: _Parser
 
 
 def read_table(
@@ -104,10 +114,7 @@ class TableReader:
         """At least one frame, unless the whole table is reported as unreadable."""
         with self._naming_failures():
             raw = open_source(self._source, self._layout)
-            plan = [
-                (column, position, _parser(column, raw, position))
-                for column, position in self._layout.locate(raw.header)
-            ]
+            plan = _plan(raw, self._layout)
             empty = True
             for batch in raw.batches(self._bad_row):
                 empty = False
@@ -139,29 +146,21 @@ class TableReader:
             cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
             self._on_bad_row(self.problem(None, None, f"it cannot be read: {cause}"))
 
-    def _frame(
-        self, batch: RawBatch, plan: list[tuple[Column, int | None, _Parser]]
-    ) -> pl.DataFrame:
+    def _frame(self, batch: RawBatch, plan: list[_Step]) -> pl.DataFrame:
         height = len(batch.lines)
+        sources: dict[str, pl.Series] = {}
         values: dict[str, pl.Series] = {}
         for column, position, parse in plan:
-            given = None if position is None else batch.columns[position]
-            if given is None or given.null_count() == height:
-                parsed = cells.Parsed(pl.Series(dtype=column.dtype).clear(height))
-            else:
-                parsed = parse(given)
-            if given is not None:
+            values[column.name] = pl.Series(dtype=column.dtype).clear(height)
+            if position is not None:
+                given = sources[column.name] = batch.columns[position]
+                empty = given.null_count() == height
+                parsed = cells.Parsed(values[column.name]) if empty else parse(given)
                 self._report(column, given, parsed, batch.lines)
-            values[column.name] = parsed.values
+                values[column.name] = parsed.values
 
-        for column, position, _ in plan:
-            if column.name == "price" and position is not None and "currency" in values:
-                prices = batch.columns[position]
-                if prices.dtype == pl.String and values["currency"].has_nulls():
-                    codes = currency_codes(
-                        prices.zip_with(values["price"].is_not_null(), prices.clear(1))
-                    )
-                    values["currency"] = values["currency"].fill_null(codes)
+        if self._layout.kind in _KINDS_WITH_CURRENCY and "price" in sources:
+            values["currency"] = with_price_codes(values["currency"], sources["price"])
         return pl.DataFrame({**values, LINE: batch.lines})
 
     def _report(
@@ -183,16 +182,22 @@ class TableReader:
                     report(self.problem(lines[row], column.name, "a value is required."))
 
 
-def _parser(column: Column, raw: RawTable, position: int | None) -> _Parser:
-    def whole_column() -> Iterator[pl.Series]:
-        if position is not None:
-            for batch in raw.batches(lambda line, message: None):
-                yield batch.columns[position]
+def _plan(raw: RawTable, layout: Layout) -> list[_Step]:
+    located = layout.locate(raw.header)
 
-    if column.name == "name" and column.required and raw.has_nulls:
-        return cells.parse_name
-    if column.content in _PARSERS:
-        return _PARSERS[column.content]
-    if column.content is Content.TIME:
-        return TimeParser(whole_column)
-    return NumberParser(column.content, whole_column, raw.separator)
+    def again(positions: list[int | None]) -> Iterator[pl.Series]:
+        for batch in raw.batches(lambda line, message: None):
+            yield from (batch.columns[position] for position in positions if position is not None)
+
+    def parser(column: Column, position: int | None) -> _Parser:
+        if column.name == "name" and column.required and raw.has_nulls:
+            return cells.parse_name
+        if column.content in _PARSERS:
+            return _PARSERS[column.content]
+        whole = partial(again, [position])
+        if column.content is Content.TIME:
+            return TimeParser(whole)
+        numeric = [place for other, place in located if other.dtype.is_numeric()]
+        return NumberParser(column.content, whole, partial(again, numeric), raw.separator)
+
+    return [_Step(column, position, parser(column, position)) for column, position in located]

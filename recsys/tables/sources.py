@@ -1,6 +1,5 @@
 """Opens any source as a raw table."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -22,15 +21,15 @@ _PARQUET_ROWS = 200_000
 
 def describe(source: TableSource, kind: TableKind) -> tuple[str, str]:
     """What messages call the source, and what they count in it."""
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | Path):
         return kind, "row"
-    name = os.fspath(source)
+    name = str(source)
     has_rows = name.lower().removesuffix(".gz").endswith((".parquet", ".xlsx"))
     return name, "row" if has_rows else "line"
 
 
 def open_source(source: TableSource, layout: Layout) -> RawTable:
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, str | Path):
         return _open_file(Path(source).expanduser(), layout)
     if isinstance(source, pl.DataFrame):
         batch = RawBatch(numbered(1, source.height), source.get_columns())

@@ -92,4 +92,5 @@ def _unknown_ids(
         ids = ids.explode(column)
     unknown = ids.drop_nulls().filter(~pl.col(column).is_in(known.drop_nulls().implode()))
     for line, value in unknown.iter_rows():
-        yield reader.problem(line, column, f"{quoted(value)} is not in the {table} table.")
+        hint = " Was it saved as a decimal number?" if value.endswith(".0") else ""
+        yield reader.problem(line, column, f"{quoted(value)} is not in the {table} table.{hint}")

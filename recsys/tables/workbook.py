@@ -9,7 +9,7 @@ import polars as pl
 from recsys.tables.files import TableFile
 from recsys.tables.header import HEADER_SEARCH_ROWS, Layout, column_name
 from recsys.tables.problems import Unreadable, quoted
-from recsys.tables.raw import RawBatch, RawTable, numbered, without_blank_rows
+from recsys.tables.raw import RawBatch, RawTable, numbered, only_data_rows
 
 MAX_WORKBOOK_BYTES = 2_000_000_000  # unpacked
 
@@ -65,4 +65,4 @@ def _sheet(name: str, cells: pl.DataFrame, layout: Layout) -> _Sheet:
     index = layout.header_row(top)
     body = cells.slice(index + 1)
     batch = RawBatch(numbered(index + 2, body.height), body.get_columns())
-    return _Sheet(name, list(top[index]), without_blank_rows(batch))
+    return _Sheet(name, list(top[index]), only_data_rows(batch, top[index]))
