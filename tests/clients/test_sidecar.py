@@ -1,0 +1,163 @@
+"""The clients, and the grpcurl calls of the docs, against a real sidecar."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+import tomllib
+from contextlib import contextmanager
+from pathlib import Path
+from string import Template
+from uuid import uuid4
+
+import polars as pl
+import pytest
+
+from tests.clients.drivers import PYTHON_DRIVERS, CallError, call_through
+
+RECSYS = Path(sys.executable).with_name("recsys")
+SCENARIOS = Path(__file__).with_name("scenarios.toml").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@contextmanager
+def serving(bundle, state, address, flags=(), **credentials):
+    command = [RECSYS, "serve", bundle, "--listen", address, "--state", state, *flags]
+    with subprocess.Popen(command) as process:
+        try:
+            give_up = time.monotonic() + 120
+            while not answers(address, credentials):
+                assert process.poll() is None, "the sidecar exited"
+                assert time.monotonic() < give_up, "the sidecar never became ready"
+            yield address
+        finally:
+            process.terminate()
+
+
+def answers(address, credentials):
+    try:
+        call_through(PYTHON_DRIVERS["python"], address, "GetStatus", **credentials)
+    except CallError as error:
+        if error.code != "UNAVAILABLE":
+            raise
+        return False
+    return True
+
+
+@pytest.fixture(scope="session")
+def sidecar(bundle_path, socket_folder, tmp_path_factory):
+    state = tmp_path_factory.mktemp("state")
+    with serving(bundle_path, state, f"unix:{socket_folder}/sidecar.sock") as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def guarded_sidecar(bundle_path, identities, tmp_path_factory):
+    """The address of a sidecar that wants a client certificate and a token, and those."""
+    folder = tmp_path_factory.mktemp("guarded")
+    token = uuid4().hex
+    (folder / "token").write_text(token)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"localhost:{probe.getsockname()[1]}"
+    server, client = identities["server"], identities["client"]
+    flags = ["--tls-cert", server["cert"], "--tls-key", server["key"]]
+    flags += ["--tls-client-ca", client["cert"], "--token-file", folder / "token"]
+    credentials = {"tls": {"ca": server["cert"], **client}, "token": token}
+    with serving(bundle_path, folder / "state", address, flags, **credentials):
+        yield address, credentials
+
+
+@pytest.fixture(scope="session")
+def placeholders(shop):
+    retailer = shop.assortment["retailer_id"][0]
+    stocked = shop.assortment.filter(retailer_id=retailer)["product_id"].to_list()
+    # Products that are often replaced have substitutes to spare.
+    replaced = shop.impressions.filter(
+        pl.col("source_id").is_in(stocked), retailer_id=retailer
+    ).join(shop.products.drop_nulls("gtin"), left_on="source_id", right_on="product_id")
+    counts = replaced.group_by("source_id", "name", "gtin").len()
+    first, second = counts.sort("len", "source_id").tail(2).to_dicts()
+    return {
+        "retailer": retailer,
+        "first": first["source_id"],
+        "second": second["source_id"],
+        "name": first["name"],
+        "gtin": first["gtin"],
+    }
+
+
+def fill(value, **placeholders):
+    escaped = {name: json.dumps(str(text))[1:-1] for name, text in placeholders.items()}
+    return json.loads(Template(json.dumps(value)).safe_substitute(escaped))
+
+
+def pick(value, path):
+    if not path:
+        return value
+    step, _, rest = path.partition(".")
+    if step == "#":
+        return len(value)
+    if step == "*":
+        return [pick(item, rest) for item in value]
+    return pick(value[int(step)] if step.isdigit() else value.get(step), rest)
+
+
+def pick_all(response, path):
+    found = pick(response, path)
+    assert found is not None, path
+    return found if isinstance(found, list) else [found]
+
+
+@pytest.mark.parametrize("name", tomllib.loads(SCENARIOS))
+def test_scenario(call, sidecar, placeholders, name):
+    for step in fill(tomllib.loads(SCENARIOS)[name], own=uuid4().hex[:8], **placeholders):
+        assert set(step) <= {"method", "request", "repeat", "fails", "equals", "has", "lacks"}
+        method, request = step["method"], step.get("request")
+        for field, count in step.get("repeat", {}).items():
+            request[field] = [fill(request[field][0], n=number) for number in range(count)]
+        if "fails" in step:
+            with pytest.raises(CallError, match=step["fails"]):
+                call(sidecar, method, request)
+            continue
+        response = call(sidecar, method, request)
+        for path, value in step.get("equals", {}).items():
+            assert pick(response, path) == value, (method, path)
+        for path, value in step.get("has", {}).items():
+            assert value in pick_all(response, path), (method, path)
+        for path, value in step.get("lacks", {}).items():
+            assert value not in pick_all(response, path), (method, path)
+
+
+def test_tls_and_token(call, guarded_sidecar):
+    address, credentials = guarded_sidecar
+    assert call(address, "GetStatus", **credentials)["bundle_id"]
+    with pytest.raises(CallError, match="UNAUTHENTICATED"):
+        call(address, "GetStatus", **credentials | {"token": "wrong"})
+
+
+def examples(page, language):
+    text = (DOCS / page).read_text(encoding="utf-8")
+    found = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    assert found, f"{page} has no {language} example"
+    return found
+
+
+def run_example(command, example, address):
+    example = example.replace("unix:/tmp/recsys.sock", address)
+    return subprocess.check_output([*command, example], text=True, timeout=60)
+
+
+def test_python_examples_of_the_docs(sidecar):
+    for example in examples("clients.md", "python"):
+        assert run_example([sys.executable, "-c"], example, sidecar).strip()
+
+
+@pytest.mark.skipif(not os.environ.get("GRPCURL"), reason="GRPCURL does not name a grpcurl")
+def test_grpcurl_calls_of_the_docs(sidecar):
+    for example in examples("api.md", "sh"):
+        example = example.replace("grpcurl ", f"{os.environ['GRPCURL']} ")
+        output = run_example(["bash", "-ec"], example, sidecar)
+        assert re.search(r"bundleId|MatchingService", output), example
