@@ -83,14 +83,14 @@ def _within(parent: Shelf, level: str) -> Shelf:
         if Shelf.FOOD in named:
             return Shelf.FOOD
         return Shelf.SOFT_DRINK if _MIXERS.search(level) else parent  # "Wine > Dessert" is wine
-    if not others:
+    if not others or (others == {Shelf.FLAVOUR} and _names_a_drink(level, Shelf.UNKNOWN)):
         return Shelf.DRINK
     if _SEVERAL.search(level) and (others != named or _GROCERIES.search(level)):
         return Shelf.UNKNOWN  # "Beer & Snacks", "Food & Household"
     if Shelf.GOODS in named:
         return Shelf.GOODS
     if others != named:
-        return Shelf.UNKNOWN  # "Wine Vinegar", "Dessert Wine": the name will tell
+        return Shelf.UNKNOWN  # "Wine Vinegar": the name will tell
     return Shelf.SOFT_DRINK if Shelf.SOFT_DRINK in named else Shelf.FOOD
 
 
@@ -132,10 +132,13 @@ def _names_a_drink(name: str, shelf: Shelf) -> bool:
     convincing = _ALCOHOL if shelf is Shelf.UNKNOWN else {Shelf.STRONG_DRINK}
     if not named & convincing or named & {Shelf.FOOD, Shelf.GOODS}:
         return False
-    return _head(words, found) in convincing
+    head = _head(words, found)
+    if shelf is Shelf.FOOD and words[head.end :] and words[head.end].isalpha():
+        return False  # among foods, a word that follows is the noun: "Merlot Sorbetto"
+    return head.meaning in convincing
 
 
-def _head(words: list[str], found: list[Found[Shelf]]) -> Shelf:
+def _head(words: list[str], found: list[Found[Shelf]]) -> Found[Shelf]:
     """What the name is of: the last noun before its ingredients. "Truffle with rum" is no rum."""
     head = found[0]
     for following in found[1:]:
@@ -145,4 +148,4 @@ def _head(words: list[str], found: list[Found[Shelf]]) -> Shelf:
         if mixed_drink or juice_and_cider or not _INGREDIENT_FOLLOWS.isdisjoint(between):
             break
         head = following
-    return head.meaning
+    return head

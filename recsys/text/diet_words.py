@@ -191,8 +191,8 @@ GOODS = _list(
     lotion, perfume, cologne, aftershave, deodorant, mouthwash, personal care, first aid, rubbing,
     isopropyl, ethyl, antiseptic, sanitizer, sanitiser, wipes, swabs, pads, vitamins, supplements,
     pet, pets, baby, wine glass, beer glass, champagne glass, pint glass, shot glass, dispenser,
-    card, cards, sponge, gloves, brush, cloth, glue, scissors, stationery, skin care, skincare,
-    serum, moisturizer, moisturiser, fragrance, shoe, boots, sandals, leather, suede, handbag,
-    wallet, belt, jacket, skirt, trousers, jeans, shorts, accessory, jewelry, jewellery, ring,
-    earrings, necklace, bracelet, watch"""
+    card, cards, sponge, glove, gloves, brush, cloth, glue, scissors, stationery, skin care,
+    skincare, serum, moisturizer, moisturiser, fragrance, shoe, boots, sandals, leather, suede,
+    handbag, wallet, belt, jacket, skirt, trousers, jeans, shorts, accessory, jewelry, jewellery,
+    ring, earrings, necklace, bracelet, watch"""
 )

@@ -26,9 +26,9 @@ _NO_ALCOHOL = 2 << MAX_NEEDS
 _ALLERGEN = "|".join(diet_words.ALLERGENS)
 _ITEM = "|".join(diet_words.ALLERGENS + diet_words.INGREDIENTS)
 _AND = r" (?:, )?(?:and|or|und|en|et|ni|y|e) "
-# "Fruit & Nut, Gluten Free" has nuts: past the start, only an allergen opens a list by a comma.
+# "Milk, Lactose Free" is milk: only a word that is never the product opens a list by a comma.
 _LIST_THEN_FREE = re.compile(
-    rf"((?:(?:^(?:{_ITEM}) , |\b(?:{_ALLERGEN}) (?:, )?)(?:(?:{_ITEM}) , )*)?"
+    rf"((?:\b(?:{_ALLERGEN}) (?:, )?(?:(?:{_ITEM}) , )*)?"
     rf"(?:\b(?:{_ITEM}){_AND})*\b(?:{_ITEM})) ?(free|frei|vrij)\b"
 )
 _FREE_THEN_LIST = re.compile(
@@ -97,9 +97,8 @@ class Diets:
             plain(pl.col("category").cast(pl.String)),
         )
         # Products share their tags and categories, so each of those is read once.
-        in_tags, in_category, satisfied_by = map(
-            cache, (self._in_tags, self._in_category, self._satisfied)
-        )
+        in_tags, in_category = cache(self._in_tags), cache(self._in_category)
+        satisfied_by = cache(self._satisfied)
         rows = []
         for name, tags, category in texts.iter_rows():
             shelf = shelf_of(category)
