@@ -128,9 +128,10 @@ def _set_apart(names: pl.Series, real: pl.Series, rng: np.random.Generator) -> p
 
 
 def _keys(names: pl.Series) -> pl.Series:
-    """Equal for names that differ only in case, spacing, punctuation or the order of words."""
+    """Equal for names that differ only in case, punctuation or the order of words."""
     words = names.str.to_lowercase().str.extract_all(r"\p{L}+|\p{N}+")
-    return words.list.sort().list.join("").hash()
+    # A sum ignores order without a slow sort; the division keeps it from overflowing.
+    return words.list.eval(pl.element().hash() // 4096).list.sum()
 
 
 def _new_ids(real: pl.Series, count: int) -> pl.Series:
