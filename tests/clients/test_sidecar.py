@@ -20,7 +20,7 @@ from tests.clients.drivers import PYTHON_DRIVERS, CallError, call_through
 
 RECSYS = Path(sys.executable).with_name("recsys")
 SCENARIOS = Path(__file__).with_name("scenarios.toml").read_text(encoding="utf-8")
-DOCS = Path(__file__).parents[2] / "docs"
+ROOT = Path(__file__).parents[2]
 
 
 @contextmanager
@@ -138,26 +138,41 @@ def test_tls_and_token(call, guarded_sidecar):
         call(address, "GetStatus", **credentials | {"token": "wrong"})
 
 
-def examples(page, language):
-    text = (DOCS / page).read_text(encoding="utf-8")
+def examples(page, language, address):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
     found = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
     assert found, f"{page} has no {language} example"
-    return found
+    return [example.replace("unix:/tmp/recsys.sock", address) for example in found]
 
 
-def run_example(command, example, address):
-    example = example.replace("unix:/tmp/recsys.sock", address)
-    return subprocess.check_output([*command, example], text=True, timeout=60)
+def output(*command, cwd=None):
+    return subprocess.check_output(command, cwd=cwd, text=True, timeout=120).strip()
+
+
+def needs(variable):
+    return pytest.mark.skipif(variable not in os.environ, reason="runs in .ci/clients")
 
 
 def test_python_examples_of_the_docs(sidecar):
-    for example in examples("clients.md", "python"):
-        assert run_example([sys.executable, "-c"], example, sidecar).strip()
+    for example in examples("clients.md", "python", sidecar):
+        assert output(sys.executable, "-c", example)
 
 
-@pytest.mark.skipif(not os.environ.get("GRPCURL"), reason="GRPCURL does not name a grpcurl")
+@needs("TYPESCRIPT_DRIVER")
+def test_typescript_examples_of_the_docs(sidecar):
+    for example in examples("clients.md", "ts", sidecar):
+        assert output("node", "--input-type=module", "-e", example, cwd=ROOT / "clients/typescript")
+
+
+@needs("GO_DRIVER")
+def test_go_examples_of_the_docs(sidecar, tmp_path):
+    for example in examples("clients.md", "go", sidecar):
+        (tmp_path / "main.go").write_text(example, encoding="utf-8")
+        assert output("go", "run", "main.go", cwd=tmp_path)
+
+
+@needs("GRPCURL")
 def test_grpcurl_calls_of_the_docs(sidecar):
-    for example in examples("api.md", "sh"):
-        example = example.replace("grpcurl ", f"{os.environ['GRPCURL']} ")
-        output = run_example(["bash", "-ec"], example, sidecar)
-        assert re.search(r"bundleId|MatchingService", output), example
+    for example in examples("api.md", "sh", sidecar):
+        printed = output("bash", "-ec", example.replace("grpcurl ", '"$GRPCURL" '))
+        assert re.search(r"bundle_?[iI]d|MatchingService", printed), example

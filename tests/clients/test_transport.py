@@ -1,5 +1,6 @@
 """Chunks, keys, retries, deadlines and credentials, against a server that records its calls."""
 
+import asyncio
 import subprocess
 import sys
 import threading
@@ -13,7 +14,8 @@ import grpc
 import pytest
 
 from recsys_api.v1 import catalog_pb2, feedback_pb2
-from recsys_client import Client
+from recsys_api.v1.selection_pb2 import StreamCompleteSetRequest
+from recsys_client import AsyncClient, Client
 from tests.clients.drivers import CallError, message
 
 UNAVAILABLE = grpc.StatusCode.UNAVAILABLE
@@ -212,6 +214,13 @@ def test_an_unavailable_call_is_repeated_unchanged(call, server, method):
     assert first == second
 
 
+def test_a_stream_is_retried_before_its_first_answer_but_not_after(call, server):
+    server.failures = {1: UNAVAILABLE, 3: UNAVAILABLE}
+    with pytest.raises(CallError, match="UNAVAILABLE"):
+        call(server.address, "StreamCompleteSet", [{"limit": 1}, {"limit": 2}])
+    assert [sent.request.limit for sent in server.requests] == [1, 1, 2]
+
+
 def test_a_full_chunk_is_retried_too(call, server):
     server.failures = {1: UNAVAILABLE}
     call(server.address, "UpsertProducts", batch("UpsertProducts", 20, padding="x" * 200_000))
@@ -307,6 +316,21 @@ def test_python_leaves_the_callers_requests_without_keys(server):
         client.delete_products(deletion)
         client.record_feedback(feedback)
     assert deletion.idempotency_key == feedback.events[0].idempotency_key == ""
+
+
+def test_an_asyncio_stream_can_be_written_and_read_in_turn(server):
+    server.answer = lambda sent: {"response": {"bundle_id": str(sent.request.limit)}}
+
+    async def converse():
+        async with AsyncClient(server.address) as client:
+            stream = client.stream_complete_set()
+            for limit in (1, 2):
+                await stream.write(StreamCompleteSetRequest(request={"limit": limit}))
+                assert (await stream.read()).response.bundle_id == str(limit)
+            await stream.done_writing()
+            assert await stream.code() == grpc.StatusCode.OK
+
+    asyncio.run(converse())
 
 
 def test_python_client_imports_neither_the_library_nor_numpy():

@@ -35,7 +35,9 @@ export type Input<T> = T extends Date | string | number | boolean | undefined
 export type Unary<Request, Response> = (request: Input<Request>, options?: CallOptions) => Promise<Response>;
 
 /** Gives one response for each request written. */
-export type Stream<Request, Response> = AsyncIterable<Response> & grpc.ClientDuplexStream<Input<Request>, Response>;
+export type Stream<Request, Response> = AsyncIterable<Response> &
+  // Node's own iterator would make each response `any`.
+  Omit<grpc.ClientDuplexStream<Input<Request>, Response>, typeof Symbol.asyncIterator>;
 
 /** A method that opens a stream. It has no deadline unless given one. */
 export type Streaming<Request, Response> = (options?: CallOptions) => Stream<Request, Response>;
