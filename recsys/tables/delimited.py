@@ -111,7 +111,8 @@ class _Splitter:
         sep = re.escape(separator)
         inside = r'(?:[^"]++|"")*+'
         self._cell = re.compile(rf' *+"({inside})" *+(?={sep}|\Z)|([^{sep}]*+)')
-        whole_cell = rf'(?: *+"{inside}" *+|(?! *+"{inside}\Z)[^{sep}]*+)'
+        last_quoted = rf' *+"{inside}(?:" *+[\r\n]*+)?\Z'
+        whole_cell = rf'(?: *+"{inside}" *+|(?!{last_quoted})[^{sep}]*+)'
         self._ends_in_quotes = re.compile(rf'(?:{whole_cell}{sep})*+ *+"{inside}\Z')
         self._inch_mark = re.compile(r'[^"]*\d"(?!")')
         self._stays_in_quotes = re.compile(rf"{inside}\Z")

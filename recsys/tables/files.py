@@ -25,16 +25,8 @@ _FORMATS = {
     ".xml": "xml",
 }
 # Left to choose among all code pages, a detector often takes a short cp1252 file for another.
-_ENCODINGS = [
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1252",
-    "cp1251",
-]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS = [*_UNICODE, "cp1252", "cp1251"]
 _SAMPLE_BYTES = 1 << 16
 
 
@@ -66,7 +58,9 @@ class TableFile:
             sample, include_encodings=_ENCODINGS, no_match_encoding=None, max_bytes=len(sample) + 1
         )
         if found["encoding"] is None:
-            raise Unreadable("it is not text in a known encoding. Save it as UTF-8.")
+            raise Unreadable(
+                "it is not text in a known encoding. Check its extension, or save it as UTF-8."
+            )
         return found["encoding"]
 
     def open_text(self, encoding: str) -> IO[str]:

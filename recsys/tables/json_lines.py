@@ -1,6 +1,5 @@
 """JSON Lines: one object on each line."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,8 +8,12 @@ from recsys.tables.problems import Unreadable
 from recsys.tables.raw import BadRow, RawTable
 from recsys.tables.records import open_records
 
+_RULE = "Each line must hold one JSON object."
+
 
 def open_json_lines(file: TableFile) -> RawTable:
+    from pydantic_core import from_json
+
     encoding = file.encoding()
 
     def records(bad_row: BadRow) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -19,14 +22,15 @@ def open_json_lines(file: TableFile) -> RawTable:
                 if not (line := line.lstrip(BYTE_ORDER_MARK).strip()):
                     continue
                 try:
-                    record = json.loads(line)
-                except (ValueError, RecursionError) as error:
-                    bad_row(number, f"not valid JSON: {getattr(error, 'msg', error)}.")
+                    record = from_json(line)
+                except ValueError as error:
+                    cause = str(error).replace("at line 1 column", "at character")
+                    bad_row(number, f"not valid JSON ({cause}). {_RULE}")
                     continue
                 if isinstance(record, dict):
                     yield number, record
                 else:
-                    bad_row(number, "each line must hold one JSON object.")
+                    bad_row(number, f"not an object. {_RULE}")
 
     table = open_records(records)
     if not table.header:

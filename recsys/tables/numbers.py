@@ -8,7 +8,19 @@ import polars as pl
 from recsys.tables.cells import Parsed, WholeColumn, as_stated, as_text
 from recsys.tables.schema import Content
 
-_CURRENCY = r"(?:[a-z]{0,3}\p{Sc}|[a-z]{3}|euros?|kr\.?|zł|kč|ft|fr\.?|rs\.?|r|円|元|руб\.?)"
+# Listed, so that "2 pcs" is not taken for a price.
+_ISO_CODES = (
+    "aed afn all amd aoa ars aud awg azn bam bbd bdt bgn bhd bif bmd bnd bob brl bsd btn bwp byn "
+    "bzd cad cdf chf clp cny cop crc cup cve czk djf dkk dop dzd egp ern etb eur fjd fkp gbp gel "
+    "ghs gip gmd gnf gtq gyd hkd hnl hrk htg huf idr ils inr iqd irr isk jmd jod jpy kes khr kmf "
+    "kpw krw kwd kyd kzt lak lbp lkr lrd lsl lyd mad mdl mga mkd mmk mnt mop mru mur mvr mwk mxn "
+    "myr mzn nad ngn nio nok npr nzd omr pab pen pgk php pkr pln pyg qar ron rsd rub rwf sar sbd "
+    "scr sdg sek sgd shp sle sos srd ssp stn syp szl thb tjs tmt tnd top try ttd twd tzs uah ugx "
+    "usd uyu uzs ves vnd vuv wst xaf xcd xcg xof xpf yer zar zmw zwg"
+).replace(" ", "|")
+_CURRENCY = (
+    rf"(?:[a-z]{{0,3}}\p{{Sc}}|{_ISO_CODES}|euros?|(?:kr|fr|rs|руб)\.?|zł|kč|ft|lei|r|円|元)"
+)
 _DIGIT_GAP = r"[\s'’]"
 _POINT_DECIMAL = r"^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$"
 _COMMA_DECIMAL = r"^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?$"
@@ -18,7 +30,6 @@ _AMBIGUOUS = (
     "could have a decimal mark or a thousands separator, and the column does not show which. "
     "Write it without a thousands separator, or with two or four decimals."
 )
-_PRICE_WITH_CODE = r"^\s*(?:[A-Z]{3}[\d.,\s]*\d|\d[\d.,\s]*[A-Z]{3})\s*$"
 
 
 class NumberParser:
@@ -96,8 +107,8 @@ def with_price_codes(currencies: pl.Series, prices: pl.Series) -> pl.Series:
     """Fills gaps from prices such as "15.00 USD", which is how product feeds state a currency."""
     if prices.dtype != pl.String or not currencies.has_nulls():
         return currencies
-    coded = prices.str.extract(_PRICE_WITH_CODE, 0)
-    return currencies.fill_null(coded.str.extract("[A-Z]{3}", 0))
+    codes = prices.str.extract(rf"(?:^|[\d\s])({_ISO_CODES.upper()})(?:[\d\s]|$)", 1)
+    return currencies.fill_null(codes)
 
 
 def _readings(text: pl.Series) -> tuple[pl.Series, pl.Series]:

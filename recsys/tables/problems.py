@@ -40,6 +40,11 @@ def refuse(problem: Problem) -> NoReturn:
     raise TableError(str(problem)) from None
 
 
+def cause_of(error: Exception) -> str:
+    """What a library or the system said, without paths of ours or a query plan."""
+    return getattr(error, "strerror", None) or str(error).partition("\n")[0]
+
+
 def quoted(value: object) -> str:
     """A cell as a message shows it: short, and with control characters escaped."""
     text = str(value)

@@ -2,8 +2,8 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
@@ -13,8 +13,8 @@ from recsys.limits import MAX_TEXT_LENGTH
 from recsys.tables import cells
 from recsys.tables.header import Layout
 from recsys.tables.numbers import NumberParser, with_price_codes
-from recsys.tables.problems import Problem, Unreadable, quoted, refuse
-from recsys.tables.raw import RawBatch, RawTable
+from recsys.tables.problems import Problem, Unreadable, cause_of, quoted, refuse
+from recsys.tables.raw import RawBatch, RawTable, numbered
 from recsys.tables.schema import Column, Content, Presence, TableKind, TableSource
 from recsys.tables.sources import describe, open_source
 from recsys.tables.times import TimeParser
@@ -35,12 +35,26 @@ _PARSERS: dict[Content, _Parser] = {
 _KINDS_WITH_CURRENCY = ("products", "offers")
 
 
+class _ReadColumn(NamedTuple):
+    column: Column
+    given: pl.Series
+    parsed: cells.Parsed
+
+
 class _Step(NamedTuple):
     """How to read one column. It has no position when the source lacks it."""
 
     column: Column
     position: int | None
     parse: _Parser
+
+    def read(self, batch: RawBatch) -> _ReadColumn:
+        height = len(batch.lines)
+        if self.position is None or batch.columns[self.position].null_count() == height:
+            nulls = pl.Series(dtype=self.column.dtype).clear(height)
+            return _ReadColumn(self.column, nulls, cells.Parsed(nulls))
+        given = batch.columns[self.position]
+        return _ReadColumn(self.column, given, self.parse(given))
 
 
 def read_table(
@@ -106,22 +120,21 @@ class TableReader:
         self._name, self._unit = describe(source, kind)
         self._on_bad_cell = on_bad_cell
         self._on_bad_row = on_bad_row
+        self.read_to_the_end = False
 
     def problem(self, line: int | None, column: str | None, message: str) -> Problem:
         return Problem(self._name, line, column, message, self._unit)
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """At least one frame, unless the whole table is reported as unreadable."""
-        with self._naming_failures():
-            raw = open_source(self._source, self._layout)
-            plan = _plan(raw, self._layout)
-            empty = True
-            for batch in raw.batches(self._bad_row):
-                empty = False
-                yield self._frame(batch, plan)
-            if empty:
-                schema = {column.name: column.dtype for column, _, _ in plan}
-                yield pl.DataFrame(schema={**schema, LINE: pl.Int64()})
+        for lines, columns in self._parsed_batches():
+            for column in columns:
+                self._report(column, lines)
+            values = {read.column.name: read.parsed.values for read in columns}
+            for read in columns:
+                if read.column.name == "price" and self._layout.kind in _KINDS_WITH_CURRENCY:
+                    values["currency"] = with_price_codes(values["currency"], read.given)
+            yield pl.DataFrame({**values, LINE: lines})
 
     def repeated_ids(self, frame: pl.DataFrame, column: str) -> Iterator[Problem]:
         first = pl.col(LINE).first().over(column).alias("first")
@@ -133,39 +146,25 @@ class TableReader:
     def _bad_row(self, line: int, message: str) -> None:
         self._on_bad_row(self.problem(line, None, message))
 
-    @contextmanager
-    def _naming_failures(self) -> Iterator[None]:
+    def _parsed_batches(self) -> Iterator[tuple[pl.Series, list[_ReadColumn]]]:
         try:
-            yield
+            raw = open_source(self._source, self._layout)
+            plan = _plan(raw, self._layout)
+            no_rows = RawBatch(numbered(1, 0), [pl.Series()] * len(raw.header))
+            batches = raw.batches(self._bad_row)
+            for batch in chain([next(batches, no_rows)], batches):
+                yield batch.lines, [step.read(batch) for step in plan]
+            self.read_to_the_end = True
         except Unreadable as error:
             self._on_bad_row(self.problem(error.line, None, error.message))
         except UnicodeError:
             message = "the file mixes encodings or is damaged. Save it as UTF-8."
             self._on_bad_row(self.problem(None, None, message))
         except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
-            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-            self._on_bad_row(self.problem(None, None, f"it cannot be read: {cause}"))
+            self._on_bad_row(self.problem(None, None, f"it cannot be read: {cause_of(error)}"))
 
-    def _frame(self, batch: RawBatch, plan: list[_Step]) -> pl.DataFrame:
-        height = len(batch.lines)
-        sources: dict[str, pl.Series] = {}
-        values: dict[str, pl.Series] = {}
-        for column, position, parse in plan:
-            values[column.name] = pl.Series(dtype=column.dtype).clear(height)
-            if position is not None:
-                given = sources[column.name] = batch.columns[position]
-                empty = given.null_count() == height
-                parsed = cells.Parsed(values[column.name]) if empty else parse(given)
-                self._report(column, given, parsed, batch.lines)
-                values[column.name] = parsed.values
-
-        if self._layout.kind in _KINDS_WITH_CURRENCY and "price" in sources:
-            values["currency"] = with_price_codes(values["currency"], sources["price"])
-        return pl.DataFrame({**values, LINE: batch.lines})
-
-    def _report(
-        self, column: Column, given: pl.Series, parsed: cells.Parsed, lines: pl.Series
-    ) -> None:
+    def _report(self, read: _ReadColumn, lines: pl.Series) -> None:
+        column, given, parsed = read
         filled = column.presence is Presence.FILLED
         report = self._on_bad_row if filled else self._on_bad_cell
         if filled and column.dtype == pl.String:

@@ -31,7 +31,7 @@ def validate(
         reader = TableReader(source, kind, (columns or {}).get(kind), report, report)
         frames = list(reader.frames())
         # Rows after a failure are unknown, so references to them cannot be judged.
-        if frames and all(problem.line is not None for problem in problems[kind]):
+        if reader.read_to_the_end:
             tables[kind] = reader, pl.concat(frames)
 
     for kind, (reader, frame) in tables.items():

@@ -8,7 +8,7 @@ import polars as pl
 
 from recsys.tables.files import TableFile
 from recsys.tables.header import HEADER_SEARCH_ROWS, Layout, column_name
-from recsys.tables.problems import Unreadable, quoted
+from recsys.tables.problems import Unreadable, cause_of, quoted
 from recsys.tables.raw import RawBatch, RawTable, numbered, only_data_rows
 
 MAX_WORKBOOK_BYTES = 2_000_000_000  # unpacked
@@ -56,7 +56,7 @@ def _load(file: TableFile) -> list[tuple[str, pl.DataFrame]]:
         )
         return [(sheet.name, pl.DataFrame(sheet)) for sheet in sheets if sheet.width]
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        cause = str(error).partition("\n")[0]
+        cause = cause_of(error)
         raise Unreadable(f"it is not an xlsx workbook, or has a password ({cause}).") from None
 
 

@@ -12,7 +12,7 @@ from polars.datatypes import DataTypeClass
 
 from recsys.errors import TableError
 from recsys.tables.files import TableFile
-from recsys.tables.problems import Unreadable
+from recsys.tables.problems import Unreadable, cause_of
 from recsys.tables.sinks import Sink, open_sink
 
 
@@ -75,8 +75,7 @@ class TableWriter:
         try:
             yield
         except (Unreadable, OSError, pl.exceptions.PolarsError) as error:
-            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-            raise TableError(f"{self._name} cannot be written: {cause}") from None
+            raise TableError(f"{self._name} cannot be written: {cause_of(error)}") from None
 
 
 def write_table(frame: pl.DataFrame, path: str | Path) -> None:
