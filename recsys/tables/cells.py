@@ -68,6 +68,8 @@ def parse_name(column: pl.Series) -> Parsed:
 
 def parse_id(column: pl.Series) -> Parsed:
     parsed = Parsed(as_text(column))
+    if column.dtype.is_nested():
+        parsed.reject(column.is_not_null(), "is not a single id.")
     if column.dtype.is_float():
         exact_up_to = 2**24 if column.dtype == pl.Float32 else 2**53
         rounded = column.fill_nan(None).abs() > exact_up_to

@@ -1,22 +1,22 @@
 """CSV and TSV. Regular stretches go to polars; the rest is split row by row."""
 
 import io
-import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO
 
 import polars as pl
 
-from recsys.tables.files import BYTE_ORDER_MARK, MAX_ROW_LENGTH, TableFile, read_line, read_lines
+from recsys.tables.files import BYTE_ORDER_MARK, TableFile, read_lines
 from recsys.tables.formulas import unguarded
 from recsys.tables.header import HEADER_SEARCH_ROWS, Layout
 from recsys.tables.problems import Unreadable
 from recsys.tables.raw import BadRow, RawBatch, RawTable, numbered, only_data_rows
+from recsys.tables.splitting import Lines, Splitter
 
 _SEPARATORS = ",\t;|"
-_BLOCK_LENGTH = 1 << 21
+_MAX_REGULAR_WIDTH = 500  # wider, the pattern for a row grows too large to compile
 
 
 def open_delimited(file: TableFile, layout: Layout) -> RawTable:
@@ -26,18 +26,19 @@ def open_delimited(file: TableFile, layout: Layout) -> RawTable:
     top[:1] = [line.lstrip(BYTE_ORDER_MARK) for line in top[:1]]
     if not "".join(top).strip():
         raise Unreadable("the file is empty.")
-    separator, header_index = _find_header(top, layout, "\t" if file.format == "tsv" else ",")
-    splitter = _Splitter(separator)
+    separator, lines_above, usual_width = _find_header(
+        top, layout, "\t" if file.format == "tsv" else ","
+    )
+    splitter = Splitter(separator)
 
-    def body(text: IO[str]) -> tuple[list[str], _Lines]:
-        lines = _Lines(text)
-        for _ in range(header_index):
+    def body(text: IO[str]) -> tuple[list[str], Lines]:
+        lines = Lines(text)
+        for _ in range(lines_above):
             lines.take()
         return splitter.row(lines, lines.take().lstrip(BYTE_ORDER_MARK)), lines
 
     with file.open_text(encoding) as text:
         header, _ = body(text)
-    usual_width = _usual_width(splitter, top[header_index + 1 :])
 
     def batches(bad_row: BadRow) -> Iterator[RawBatch]:
         with file.open_text(encoding) as text:
@@ -52,131 +53,40 @@ def open_delimited(file: TableFile, layout: Layout) -> RawTable:
     return RawTable(header, batches, separator=separator)
 
 
-def _find_header(top: list[str], layout: Layout, usual: str) -> tuple[str, int]:
-    """The separator and the line that together give the most known column names."""
+def _find_header(top: list[str], layout: Layout, usual: str) -> tuple[str, int, int]:
+    """The separator and row that give the most known names.
+
+    Returns the separator, the lines above the header, and the usual width of the rows below it:
+    some exports end every row but the header with a separator.
+    """
     found = []
     for separator in dict.fromkeys(usual + _SEPARATORS):
-        splitter = _Splitter(separator)
-        rows = [splitter.cells(line) for line in top]
+        starts, rows = zip(*_first_rows(top, Splitter(separator)), strict=True)
         index = layout.header_row(rows)
-        found.append(((layout.likeness(rows[index]), len(rows[index])), separator, index))
-    _, separator, index = max(found, key=lambda candidate: candidate[0])
-    return separator, index
+        widths = Counter(len(row) for row in rows[index + 1 :] if "".join(row).strip())
+        width = min(widths, key=lambda width: (-widths[width], width), default=0)
+        fit = layout.likeness(rows[index]), len(rows[index])
+        found.append((fit, (separator, starts[index], width)))
+    return max(found, key=lambda candidate: candidate[0])[1]
 
 
-def _usual_width(splitter: "_Splitter", lines: list[str]) -> int:
-    """Some exports end every row but the header with a separator."""
-    widths = Counter(len(splitter.cells(line)) for line in lines if line.strip())
-    return min(widths, key=lambda width: (-widths[width], width), default=0)
-
-
-class _Lines:
-    """A file's lines, counted as an editor counts them, with room to look ahead."""
-
-    def __init__(self, text: IO[str]) -> None:
-        self._text = text
-        self._ahead: deque[str] = deque()
-        self.taken = 0
-
-    def take(self) -> str:
-        """The next line with its ending, or "" at the end of the file."""
-        line = self._ahead.popleft() if self._ahead else read_line(self._text)
-        self.taken += bool(line)
-        return line
-
-    def give_back(self, lines: list[str]) -> None:
-        self.taken -= len(lines)
-        self._ahead.extendleft(reversed(lines))
-
-    def peek_block(self) -> list[str]:
-        if not self._ahead:
-            block = self._text.read(_BLOCK_LENGTH) + read_line(self._text)
-            self._ahead.extend(io.StringIO(block, newline=""))
-        return list(self._ahead)
-
-    def skip_block(self) -> None:
-        self.taken += len(self._ahead)
-        self._ahead.clear()
-
-    @property
-    def block_end(self) -> int:
-        return self.taken + len(self._ahead)
-
-
-class _Splitter:
-    """Splits rows as RFC 4180 says. A quote that does not wrap a whole cell is plain text."""
-
-    def __init__(self, separator: str) -> None:
-        self.separator = separator
-        sep = re.escape(separator)
-        inside = r'(?:[^"]++|"")*+'
-        self._cell = re.compile(rf' *+"({inside})" *+(?={sep}|\Z)|([^{sep}]*+)')
-        last_quoted = rf' *+"{inside}(?:" *+[\r\n]*+)?\Z'
-        whole_cell = rf'(?: *+"{inside}" *+|(?!{last_quoted})[^{sep}]*+)'
-        self._ends_in_quotes = re.compile(rf'(?:{whole_cell}{sep})*+ *+"{inside}\Z')
-        self._inch_mark = re.compile(r'[^"]*\d"(?!")')
-        self._stays_in_quotes = re.compile(rf"{inside}\Z")
-        self._closes_cell = re.compile(rf'{inside}" *+(?:{sep}|[\r\n]*+\Z)')
-
-    def cells(self, text: str) -> list[str]:
-        text = text.rstrip("\r\n")
-        if '"' not in text:
-            return text.split(self.separator)
-        cells, start = [], 0
-        while start <= len(text) and (cell := self._cell.match(text, start)):
-            cells.append(cell[2] if cell[1] is None else cell[1].replace('""', '"'))
-            start = cell.end() + 1
-        return cells
-
-    def row(self, lines: _Lines, first: str) -> list[str]:
-        """The cells of the row that starts with `first`, taking more lines if a cell spans them."""
-        parts, start, length = [first], lines.taken, len(first)
-        tail = first
-        while '"' in tail and self._ends_in_quotes.match(tail):
-            rest = self._rest_of_cell(lines, MAX_ROW_LENGTH - length)
-            if not rest:
-                raise Unreadable("a cell opens with a quote that is never closed.", start)
-            parts += rest
-            length += sum(map(len, rest))
-            tail = '"' + rest[-1]
-        cells = self.cells("".join(parts))
-        if len(parts) > 1 and self._are_whole_rows(parts, len(cells)):
-            message = "a cell opens with a quote that only an inch mark closes, on line"
-            raise Unreadable(f"{message} {lines.taken}. Remove the first quote.", start)
-        return cells
-
-    def _are_whole_rows(self, lines: list[str], width: int) -> bool:
-        """A stray quote and a later inch mark would swallow the rows between them."""
-        if width == 1 or not self._inch_mark.match(lines[-1]):
-            return False
-        # A separator with a space after it is more likely prose in a real cell.
-        separators = (
-            line.count(self.separator) - line.count(self.separator + " ") for line in lines
-        )
-        return all(count >= width - 1 for count in separators)
-
-    def _rest_of_cell(self, lines: _Lines, room: int) -> list[str]:
-        """The lines up to the quote that closes a cell, or none if no quote does."""
-        rest = [lines.take()]
-        while rest[-1] and room > 0 and self._stays_in_quotes.match(rest[-1]):
-            room -= len(rest[-1])
-            rest.append(lines.take())
-        if self._closes_cell.match(rest[-1]):
-            return rest
-        lines.give_back([line for line in rest if line])
-        return []
-
-    def regular_row(self, width: int) -> str:
-        """A pattern for a line that polars splits into `width` cells just as `cells` does."""
-        sep = f"\\x{ord(self.separator):02x}"
-        cell = rf'(?:"(?:[^"]|"")*"|[^"{sep}\r\n]*)'
-        return rf"^{cell}(?:{sep}{cell}){{{width - 1}}}\r?\n$"
+def _first_rows(top: list[str], splitter: Splitter) -> Iterator[tuple[int, list[str]]]:
+    lines = Lines(io.StringIO("".join(top), newline=""))
+    while line := lines.take():
+        above = lines.taken - 1
+        try:
+            yield above, splitter.row(lines, line)
+        except Unreadable:  # a stray quote in a title, or a cell that goes on past these lines
+            yield above, splitter.cells(line)
 
 
 def _regular_block(
-    lines: _Lines, block: list[str], splitter: _Splitter, width: int
+    lines: Lines, block: list[str], splitter: Splitter, width: int
 ) -> RawBatch | None:
-    if width > 500 or not pl.Series(block).str.contains(splitter.regular_row(width)).all():
+    if (
+        width > _MAX_REGULAR_WIDTH
+        or not pl.Series(block).str.contains(splitter.regular_row(width)).all()
+    ):
         return None
     names = [str(position) for position in range(width)]
     text = splitter.separator.join(names) + "\n" + "".join(block)
@@ -189,7 +99,7 @@ def _regular_block(
 
 
 def _irregular_block(
-    lines: _Lines, splitter: _Splitter, width: int, usual_width: int, bad_row: BadRow
+    lines: Lines, splitter: Splitter, width: int, usual_width: int, bad_row: BadRow
 ) -> RawBatch:
     starts, rows = [], []
     end = lines.block_end
@@ -201,10 +111,8 @@ def _irregular_block(
             bad_row(start, error.message)
             continue
         # An unquoted separator shifts the later cells, even when the last one is empty.
-        if (
-            len(cells) > width
-            and "".join(cells[width if len(cells) == usual_width else 0 :]).strip()
-        ):
+        surplus = cells[width:] if len(cells) == usual_width else cells
+        if len(cells) > width and "".join(surplus).strip():
             bad_row(start, _too_wide(len(cells), width, splitter.separator))
             continue
         starts.append(start)

@@ -7,9 +7,9 @@ _FORMULA_START = r"[\s']*[=+\-@]"
 _NUMBER = r"^-\d+(\.\d+)?$"
 
 
-def guarded(text: pl.Expr) -> pl.Expr:
+def guarded(text: pl.Series) -> pl.Series:
     risky = text.str.contains("^" + _FORMULA_START) & ~text.str.contains(_NUMBER)
-    return pl.when(risky).then(pl.lit("'") + text).otherwise(text)
+    return ("'" + text).zip_with(risky, text).alias(text.name) if risky.any() else text
 
 
 def unguarded(text: pl.Series) -> pl.Series:

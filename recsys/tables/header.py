@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
@@ -65,15 +66,15 @@ class Layout:
         return sum(column.required for column in found), len(found)
 
     def header_row(self, rows: Sequence[Sequence[str]]) -> int:
-        """Which of the first rows is the header. Failing any known name, the first full row."""
-
-        def rank(index: int) -> tuple[tuple[int, int], int]:
-            likeness = self.likeness(rows[index])
-            if any(likeness):
-                return likeness, 0
-            return likeness, sum(bool(cell.strip()) for cell in rows[index])
-
-        return max(range(len(rows)), key=rank)
+        """The first row with all required names. Failing that, the one to show in the error."""
+        needed = sum(column.required for column in self.known)
+        ranks = []
+        for index, row in enumerate(rows):
+            required, known = self.likeness(row)
+            if required == needed:
+                return index
+            ranks.append((required, known, sum(bool(cell.strip()) for cell in row)))
+        return ranks.index(max(ranks))
 
     def locate(self, header: Sequence[str]) -> list[tuple[Column, int | None]]:
         """Each column to give back, and its position in the source if it is there."""
@@ -88,12 +89,10 @@ class Layout:
                 located.append((column, position))
 
         used = {position for _, position in located}
-        taken = {column.name for column in self.known}
+        taken = Counter(column.name for column in self.known)
         for position, cell in enumerate(header):
             if position not in used and cell.strip():
-                name = _free_name(column_name(cell), taken)
-                taken.add(name)
-                located.append((Column(name), position))
+                located.append((Column(_free_name(column_name(cell), taken)), position))
         return located
 
     def _spelling(self, name: str) -> str:
@@ -130,9 +129,11 @@ class Layout:
         )
 
 
-def _free_name(name: str, taken: set[str]) -> str:
-    free, count = name, 1
+def _free_name(name: str, taken: Counter[str]) -> str:
+    """The name itself the first time, then `name_2`, `name_3` and so on."""
+    free = name
     while free in taken:
-        count += 1
-        free = f"{name}_{count}"
+        taken[name] += 1
+        free = f"{name}_{taken[name]}"
+    taken[free] += 1
     return free

@@ -25,7 +25,7 @@ _DIGIT_GAP = r"[\s'’]"
 _POINT_DECIMAL = r"^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$"
 _COMMA_DECIMAL = r"^[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?$"
 _LOOKS_GROUPED = r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"
-_DOLLAR_THOUSANDS = r"^[$£¥₹]\s*\d+,\d{3}$"
+_DOLLAR_THOUSANDS = r"^[$£¥₹]\s*([1-9]\d{0,2}),(\d{3})$"  # these signs go with a decimal point
 _AMBIGUOUS = (
     "could have a decimal mark or a thousands separator, and the column does not show which. "
     "Write it without a thousands separator, or with two or four decimals."
@@ -71,9 +71,7 @@ class NumberParser:
         by_point, by_comma = _readings(stated)
         parsed = Parsed(by_point.fill_null(by_comma))
         parsed.reject(parsed.values.is_null() & stated.is_not_null(), "is not a number.")
-        ambiguous = ((by_point != by_comma) & ~stated.str.contains(_DOLLAR_THOUSANDS)).fill_null(
-            False
-        )
+        ambiguous = (by_point != by_comma).fill_null(False)
         if not ambiguous.any() or self._decimal_marks == {"."}:
             return parsed
         if self._decimal_marks == {","}:
@@ -115,6 +113,7 @@ def _readings(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The values with a decimal point and with a decimal comma; null where that does not fit."""
     digits = (
         text.str.replace("−", "-", literal=True)
+        .str.replace(_DOLLAR_THOUSANDS, "${1}${2}.0")
         .str.replace(rf"^'?([+-]?)\s*(?:{_CURRENCY}\s*)?", "${1}")
         .str.replace(rf"(?:[.,][-–])?\s*{_CURRENCY}?$", "")
         .str.replace_all(rf"{_DIGIT_GAP}(\d{{3}})\b", "${1}")

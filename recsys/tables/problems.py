@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NoReturn
 
+import polars as pl
+
 from recsys.errors import TableError
 
 _SHOWN_CHARACTERS = 60
@@ -47,5 +49,5 @@ def cause_of(error: Exception) -> str:
 
 def quoted(value: object) -> str:
     """A cell as a message shows it: short, and with control characters escaped."""
-    text = str(value)
+    text = str(value.to_list() if isinstance(value, pl.Series) else value)
     return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…")

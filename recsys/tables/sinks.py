@@ -4,7 +4,7 @@ import gzip
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, Protocol, cast
+from typing import Any, Protocol, cast
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from recsys.tables.cells import TAG_SEPARATORS, as_text
 from recsys.tables.files import TableFile
 from recsys.tables.formulas import guarded
 from recsys.tables.problems import Unreadable, quoted
+from recsys.tables.times import without_zone
 
 MAX_XLSX_ROWS = 1_048_576  # Excel's own limits
 MAX_XLSX_CELL_LENGTH = 32_767
@@ -49,7 +50,8 @@ class _TextSink:
     def write(self, frame: pl.DataFrame) -> None:
         for part in frame.iter_slices(50_000):
             if self._separator:
-                part = _flat(part).with_columns(guarded(pl.col(pl.String)).name.keep())
+                flat = map(_flat, part)
+                part = pl.DataFrame([guarded(c) if c.dtype == pl.String else c for c in flat])
                 text = part.write_csv(include_header=False, separator=self._separator)
             else:
                 text = part.write_ndjson()
@@ -60,7 +62,6 @@ class _TextSink:
         self._file.close()
 
     def abandon(self) -> None:
-        stream: IO[bytes]
         for stream in (self._out, self._file):
             with suppress(OSError):
                 stream.close()
@@ -121,9 +122,7 @@ class _WorkbookSink:
                 f"a sheet holds at most {MAX_XLSX_ROWS - 1:,} rows below its header. "
                 "Write .csv or .parquet instead."
             )
-        zoned = pl.selectors.datetime(time_zone="*")
-        utc = zoned.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        for row in _flat(frame).with_columns(utc).iter_rows():
+        for row in pl.DataFrame([_flat(column) for column in frame]).iter_rows():
             for column, value in enumerate(row):
                 if isinstance(value, str):
                     self._write_text(column, value)
@@ -156,18 +155,14 @@ class _WorkbookSink:
             self._sheet.write_string(self._rows, column, text)
 
 
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
-    """The frame with text in place of the types that a cell cannot hold."""
-    return pl.DataFrame([_flat_column(column).alias(column.name) for column in frame])
-
-
-def _flat_column(column: pl.Series) -> pl.Series:
+def _flat(column: pl.Series) -> pl.Series:
+    """In a type that a cell can hold."""
     dtype = column.dtype
     if isinstance(dtype, pl.List) and not dtype.inner.is_nested():
         return _joined(column.cast(pl.List(pl.String)))
     if dtype.is_nested() or dtype in (pl.Categorical, pl.Enum, pl.Object, pl.Binary, pl.Duration):
-        return as_text(column)
-    return column
+        return as_text(column).alias(column.name)
+    return without_zone(column)
 
 
 def _joined(lists: pl.Series) -> pl.Series:

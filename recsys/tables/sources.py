@@ -1,7 +1,8 @@
 """Opens any source as a raw table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, cast
 
 import polars as pl
 
@@ -35,7 +36,7 @@ def open_source(source: TableSource, layout: Layout) -> RawTable:
         batch = RawBatch(numbered(1, source.height), source.get_columns())
         return RawTable(source.columns, lambda bad_row: iter([batch]), has_nulls=True)
     if isinstance(source, Sequence):
-        return open_dicts(source, layout)
+        return open_dicts(cast(Sequence[Mapping[str, Any]], source), layout)
     if hasattr(source, "reset_index") and hasattr(source, "columns"):
         return open_pandas(source)
     raise Unreadable(

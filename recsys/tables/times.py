@@ -41,10 +41,8 @@ class TimeParser:
         self._whole = whole
 
     def __call__(self, column: pl.Series) -> Parsed:
-        if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
-            column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         if column.dtype in (pl.Datetime, pl.Date):
-            return Parsed(column.cast(_DTYPE))
+            return Parsed(without_zone(column).cast(_DTYPE))
 
         text = as_text(column)
         times = _iso(text)
@@ -95,6 +93,12 @@ class TimeParser:
             if not styles:
                 return "epoch"
         return styles.pop()
+
+
+def without_zone(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        return column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    return column
 
 
 def _iso(text: pl.Series) -> pl.Series:

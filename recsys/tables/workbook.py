@@ -1,6 +1,7 @@
 """Excel workbooks. The table is on the sheet whose header fits best."""
 
 import io
+import re
 import zipfile
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from recsys.tables.problems import Unreadable, cause_of, quoted
 from recsys.tables.raw import RawBatch, RawTable, numbered, only_data_rows
 
 MAX_WORKBOOK_BYTES = 2_000_000_000  # unpacked
+MAX_SHEET_CELLS = 100_000_000
+_LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]{1,3}\d{1,7})"')
 
 
 @dataclass(slots=True)
@@ -47,8 +50,7 @@ def _load(file: TableFile) -> list[tuple[str, pl.DataFrame]]:
         content = stream.read(MAX_WORKBOOK_BYTES)
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise Unreadable(f"it unpacks to over {MAX_WORKBOOK_BYTES:,} bytes. Use CSV.")
+            _check_size(archive)
         workbook = fastexcel.read_excel(content)
         sheets = (
             workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
@@ -58,6 +60,24 @@ def _load(file: TableFile) -> list[tuple[str, pl.DataFrame]]:
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         cause = cause_of(error)
         raise Unreadable(f"it is not an xlsx workbook, or has a password ({cause}).") from None
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell far away could exhaust memory."""
+    from xlsxwriter.utility import xl_cell_to_rowcol
+
+    if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
+        raise Unreadable(f"it unpacks to more than {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV.")
+    for name in archive.namelist():
+        with archive.open(name) as part:
+            extent = _LAST_CELL.search(part.read(4096))
+        if extent:
+            row, column = xl_cell_to_rowcol(last_cell := extent[1].decode())
+            if row * column > MAX_SHEET_CELLS:
+                raise Unreadable(
+                    f"a sheet reaches cell {last_cell}, which makes more than "
+                    f"{MAX_SHEET_CELLS:,} cells. Delete the rows and columns beyond the table."
+                )
 
 
 def _sheet(name: str, cells: pl.DataFrame, layout: Layout) -> _Sheet:

@@ -49,7 +49,8 @@ class TableWriter:
                 f"{self._schema.names()}."
             )
         with self._naming_failures():
-            self._sink.write(frame.select(frame[name] for name in self._schema).cast(self._schema))
+            columns = [frame.get_column(name).cast(dtype) for name, dtype in self._schema.items()]
+            self._sink.write(pl.DataFrame(columns))
 
     def __exit__(
         self,

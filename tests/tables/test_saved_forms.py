@@ -34,6 +34,8 @@ FORMS = {
     "UTF-16 without a BOM": CLEAN.encode("utf-16-le"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "header spelling": CLEAN.replace("product_id,name,price", " Product ID ,NAME,Price (EUR)"),
+    "wrapped header": CLEAN.replace("product_id", '"Product\nID"'),
+    "title with a stray quote": '"Best products\n' + CLEAN,
     "title": "Products, spring\nname\n\n" + CLEAN,
     "Excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "blank rows": CLEAN.replace("\n", "\n\n,,\n  \n,,,,\n"),
@@ -98,6 +100,11 @@ def test_rows_are_never_shifted_or_swallowed(saved, rows, message):
         products(saved("product_id,name,price\n" + rows))
 
 
+def test_rows_above_a_second_wider_header_are_not_taken_for_a_title(saved):
+    with pytest.raises(TableError, match="line 3: the row has 3 cells"):
+        products(saved("product_id,name\n1,Tea\nproduct_id,name,price\n2,Jam,3\n"))
+
+
 def test_lines_are_counted_across_blocks_and_multi_line_cells(saved):
     long_rows = "".join(f'{n},"{"word " * 200}\nmore"\n' for n in range(2_500))
     plain_rows = "".join(f"p{n},{'word ' * 200}\n" for n in range(5_000))
@@ -155,6 +162,15 @@ def test_xlsx_with_two_fitting_sheets_needs_one_named_for_the_table(tmp_path):
     with pytest.raises(TableError, match="the sheets 'a' and 'b' both look like products"):
         products(workbook(tmp_path / "t.xlsx", a=first, b=second))
     assert products(workbook(tmp_path / "t.xlsx", a=first, Products=second)) == [("2", "Tea", None)]
+
+
+def test_xlsx_with_a_stray_cell_far_away(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "source_id")
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(TableError, match="reaches cell XFD1048576"):
+        read_table(tmp_path / "t.xlsx", "requests")
 
 
 RSS = """<?xml version="1.0"?>
