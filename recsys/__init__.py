@@ -1,0 +1,31 @@
+"""Product matching, out-of-stock replacement and basket completion."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from recsys.errors import RecsysError
+from recsys.requests import Offer, PrefillRequest, ReplacementRequest, SetRequest
+
+if TYPE_CHECKING:
+    from recsys.model import Model, load
+    from recsys.training import train
+
+__all__ = [
+    "Model",
+    "Offer",
+    "PrefillRequest",
+    "RecsysError",
+    "ReplacementRequest",
+    "SetRequest",
+    "load",
+    "train",
+]
+
+# Imported on first use, so that `recsys --help` does not wait for the numeric libraries.
+_MODULES = {"Model": "model", "load": "model", "train": "training"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'recsys' has no attribute {name!r}")
+    return getattr(import_module(f"recsys.{_MODULES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Built-in encoders, a file each."""

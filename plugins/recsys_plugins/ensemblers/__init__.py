@@ -1,0 +1,1 @@
+"""Built-in ensemblers, a file each."""

@@ -1,0 +1,119 @@
+"""The one learned ensembler of all three pipelines."""
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from recsys import api
+from recsys.api import Candidates, Ensembler, Examples, Features, Network, Objective, kernel
+from recsys_plugins.ensemblers.weighted_sum import (
+    probabilities_of,
+    sigmoid,
+    weight_vector,
+    weighted_sums,
+)
+
+
+class Listwise(Ensembler):
+    """A small network over each candidate's features, trained on whole lists, then calibrated.
+
+    It learns a correction to the `prior` weighted sum. With too few labels, the prior answers.
+    """
+
+    name = "listwise"
+    saved = ("objective", "network", "slope", "intercept", "calibrated")
+
+    class Options(api.Options):
+        prior: dict[str, float] = {}  # by `scorer.feature`; absent features are skipped
+        prior_bias: float = 0.0
+        leads: bool = False  # also give it each feature's lead over the best other candidate
+        hidden: tuple[PositiveInt, PositiveInt] = (96, 32)
+        members: int = Field(1, ge=1, le=16)  # networks averaged, each validated on its own fold
+        dropout: float = Field(0.0, ge=0, lt=1)
+        learning_rate: PositiveFloat = 0.003
+        weight_decay: NonNegativeFloat = 0.01
+        epochs: PositiveInt = 12
+        steps: tuple[PositiveInt, PositiveInt] = (300, 4000)  # the fewest and most, whatever epochs
+        batch_queries: PositiveInt = 128
+        pointwise_weight: NonNegativeFloat = 1.0  # of approvals against refusals, beside the lists
+        least_labels: PositiveInt = 30
+
+    def setup(self) -> None:
+        self.objective: Objective = "approval"
+        self.network = Network()
+        self.slope, self.intercept = 1.0, 0.0  # Platt scaling, which keeps the order
+        self._prior = weight_vector(self.options.prior, self.context.feature_names)
+
+    def learn(self, examples: Examples) -> np.ndarray:
+        from recsys_plugins.learning.calibration import fit_platt
+        from recsys_plugins.learning.ranker import train_ranker
+
+        self.objective, candidates = examples.objective, examples.candidates
+        if examples.right.sum() < self.options.least_labels:
+            return super().learn(examples)
+        inputs = self._inputs(candidates, examples.features)
+        seed = self.context.settings.seed
+        self.network, logits = train_ranker(examples, inputs, self._prior, self.options, seed)
+
+        judged = ~np.isnan(logits)
+        self.calibrated = True
+        if self.objective == "approval":
+            refusals = (examples.shown & ~examples.right).sum()
+            self.calibrated = bool(refusals >= self.options.least_labels)
+            judged &= examples.shown | (not self.calibrated)
+        if self.objective != "choice":
+            log_odds = self._log_odds(candidates, logits)[judged]
+            weights = examples.weights[candidates.owners][judged]
+            if self.objective == "choice_or_none":
+                weights = weights * (log_odds > -4)  # only contenders are ever decided on
+            self.slope, self.intercept = fit_platt(log_odds, examples.right[judged], weights)
+        return self._probabilities(candidates, logits)
+
+    def predict(self, candidates: Candidates, features: Features) -> np.ndarray:
+        if self.network and len(candidates.items):
+            logits = self.network(inputs=self._inputs(candidates, features))
+        else:
+            logits = weighted_sums(features.values, self._prior, self.options.prior_bias)
+        return self._probabilities(candidates, logits)
+
+    def _inputs(self, candidates: Candidates, features: Features) -> np.ndarray:
+        if self.options.leads:
+            return _with_leads(features.values, candidates.offsets)
+        return features.values
+
+    def _log_odds(self, candidates: Candidates, logits: np.ndarray) -> np.ndarray:
+        if self.objective == "approval":
+            return logits
+        return _log_odds(probabilities_of(logits, candidates.offsets, self.objective))
+
+    def _probabilities(self, candidates: Candidates, logits: np.ndarray) -> np.ndarray:
+        if self.objective == "choice":
+            return probabilities_of(logits, candidates.offsets, self.objective)
+        return sigmoid(self.slope * self._log_odds(candidates, logits) + self.intercept)
+
+
+@kernel
+def _log_odds(probabilities: np.ndarray) -> np.ndarray:
+    return (np.log(probabilities + 1e-30) - np.log(1 + 1e-7 - probabilities)).astype(np.float32)
+
+
+@kernel
+def _with_leads(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The features, then each less the best that another candidate of its query has."""
+    width = values.shape[1]
+    inputs = np.empty((len(values), 2 * width), np.float32)
+    best, second = np.empty(width, np.float32), np.empty(width, np.float32)
+    for query in range(len(offsets) - 1):
+        best[:], second[:] = -np.inf, -np.inf
+        for row in range(offsets[query], offsets[query + 1]):
+            for column in range(width):
+                value = values[row, column]
+                value = value if value == value else np.float32(-np.inf)
+                second[column] = max(second[column], min(best[column], value))
+                best[column] = max(best[column], value)
+        for row in range(offsets[query], offsets[query + 1]):
+            for column in range(width):
+                value = values[row, column]
+                rival = second[column] if value == best[column] else best[column]
+                inputs[row, column] = value
+                inputs[row, width + column] = value - rival if rival > -np.inf else value
+    return inputs

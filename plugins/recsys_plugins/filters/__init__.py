@@ -1,0 +1,1 @@
+"""Built-in filters, a file each."""

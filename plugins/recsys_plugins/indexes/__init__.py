@@ -1,0 +1,1 @@
+"""Search structures that several plugins share."""

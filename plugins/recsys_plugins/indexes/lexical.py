@@ -1,0 +1,209 @@
+"""An inverted index over hashed terms, scored by IDF-weighted cosine.
+
+A search reads the rarest terms' postings until a budget is spent, then scores the best documents
+exactly. Its cost is therefore about the same for any number of documents.
+"""
+
+import numpy as np
+
+from recsys.api import Candidates, Ragged, best_positions, kernel, put, row_of, scratch
+from recsys.locks import ReadWriteLock
+
+_FOLD_ABOVE = 512  # changed documents, which every search scores exactly until they are folded in
+COSINE, QUERY_COVERED, DOCUMENT_COVERED = range(3)
+
+
+class LexicalIndex:
+    """Documents are rows of distinct terms, from `terms_of`. The first ones fix the weights."""
+
+    saved = ("terms", "weights", "norms", "offsets", "postings")
+
+    def __init__(self) -> None:
+        self.terms = Ragged.empty()
+        self.weights = np.ones(1, np.float32)  # squared IDF, by a term's low bits
+        self.norms = np.zeros(0, np.float32)
+        self.offsets = np.zeros(2, np.int64)
+        self.postings = np.zeros(0, np.int32)
+        self._recent = np.zeros(0, np.int32)
+
+    def build(self, terms: Ragged) -> None:
+        """Start afresh with these documents."""
+        buckets = 1 << int(np.clip(np.log2(len(terms.values) + 1), 16, 22))
+        self.terms = terms
+        self.offsets, self.postings = _invert(terms, buckets)
+        rarity = 1 + np.log((1 + terms.size) / (1 + np.diff(self.offsets)))
+        self.weights = np.square(rarity).astype(np.float32)
+        self.norms = _norms(terms, self.weights)
+        self._recent = np.zeros(0, np.int32)
+
+    def put(self, rows: np.ndarray, terms: Ragged) -> None:
+        """Add or replace documents. Their old postings stay, and only waste a little work."""
+        self.terms = self.terms.put(rows, terms)
+        self.norms = put(self.norms, rows, _norms(terms, self.weights))
+        self._recent = np.concatenate([self._recent, rows.astype(np.int32)])
+
+    def fold(self, lock: ReadWriteLock) -> None:
+        with lock:
+            folded = len(self._recent)
+            if folded <= _FOLD_ABOVE:
+                return
+            snapshot = Ragged(self.terms.starts.copy(), self.terms.ends.copy(), self.terms.values)
+        offsets, postings = _invert(snapshot, len(self.weights))
+        with lock.writing():
+            self.offsets, self.postings, self._recent = offsets, postings, self._recent[folded:]
+
+    def search(
+        self, queries: Ragged, count: int, allowed: np.ndarray, excluded: Ragged, budget: int
+    ) -> Candidates:
+        """For each query's terms, the nearest allowed documents that share one, best first."""
+        found = _search(
+            (queries, excluded),
+            (self.terms, self.weights, self.norms),
+            (self.offsets, self.postings, self._recent),
+            allowed,
+            count,
+            max(budget, 20 * count),
+            scratch("term weights", len(self.weights)),
+            scratch("document sums", len(self.norms)),
+        )
+        return Candidates(*found)
+
+    def similarity(self, queries: Ragged, candidates: Candidates) -> np.ndarray:
+        """A row per candidate: the cosine, and the share of each side's weight that both have."""
+        wanted = scratch("term weights", len(self.weights))
+        documents = (self.terms, self.weights, self.norms)
+        return _similarity(queries, candidates.offsets, candidates.items, documents, wanted)
+
+
+@kernel
+def _invert(terms: Ragged, buckets: int) -> tuple[np.ndarray, np.ndarray]:
+    offsets = np.zeros(buckets + 1, np.int64)
+    for row in range(len(terms.starts)):
+        for term in row_of(terms, row):
+            offsets[(term & (buckets - 1)) + 1] += 1
+    offsets = np.cumsum(offsets)
+    filled, postings = offsets.copy(), np.empty(offsets[-1], np.int32)
+    for row in range(len(terms.starts)):
+        for term in row_of(terms, row):
+            postings[filled[term & (buckets - 1)]] = row
+            filled[term & (buckets - 1)] += 1
+    return offsets, postings
+
+
+@kernel
+def _weight_of(terms: np.ndarray, start: int, end: int, weights: np.ndarray, mask: int) -> float:
+    total = np.float32(0)
+    for position in range(start, end):
+        total += weights[np.uint64(terms[np.uint64(position)] & mask)]
+    return total
+
+
+@kernel
+def _norms(terms: Ragged, weights: np.ndarray) -> np.ndarray:
+    norms = np.empty(len(terms.starts), np.float32)
+    for row in range(len(norms)):
+        total = _weight_of(
+            terms.values, terms.starts[row], terms.ends[row], weights, len(weights) - 1
+        )
+        norms[row] = np.sqrt(max(total, 1))
+    return norms
+
+
+@kernel
+def _similarity(
+    queries: Ragged, offsets: np.ndarray, items: np.ndarray, documents: tuple, wanted: np.ndarray
+) -> np.ndarray:
+    (starts, ends, values), weights, norms = documents
+    mask, columns = len(weights) - 1, np.empty((len(items), 3), np.float32)
+    query_norms = _norms(queries, weights)
+    for query in range(len(offsets) - 1):
+        for term in row_of(queries, query):
+            wanted[term & mask] = weights[term & mask]
+        for position in range(offsets[query], offsets[query + 1]):
+            item = items[position]
+            shared = _weight_of(values, starts[item], ends[item], wanted, mask)
+            columns[position, COSINE] = shared / (query_norms[query] * norms[item])
+            columns[position, QUERY_COVERED] = shared / query_norms[query] ** 2
+            columns[position, DOCUMENT_COVERED] = shared / norms[item] ** 2
+        for term in row_of(queries, query):
+            wanted[term & mask] = 0
+    return columns
+
+
+@kernel
+def _search(
+    asked: tuple,
+    documents: tuple,
+    inverted: tuple,
+    allowed: np.ndarray,
+    count: int,
+    budget: int,
+    wanted: np.ndarray,
+    sums: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    (queries, excluded), ((starts, ends, values), weights, norms) = asked, documents
+    offsets, postings, recent = inverted
+    mask, size = len(weights) - 1, len(queries.starts)
+    found_offsets, found = np.zeros(size + 1, np.int64), np.empty(size * count, np.int32)
+    touched = np.empty(2 * budget + len(recent) + 1, np.int32)
+    scores = np.empty(len(touched), np.float32)
+    for query in range(size):
+        buckets = row_of(queries, query) & mask
+        for bucket in buckets:
+            wanted[bucket] = weights[bucket]
+        for item in row_of(excluded, query):
+            sums[item] = 1  # as if touched already, so it is never listed
+        held = 0
+        for item in recent:
+            if sums[item] == 0 and allowed[item]:
+                sums[item] = _weight_of(values, starts[item], ends[item], wanted, mask) + 1e-9
+                touched[held] = item
+                held += 1
+        held = _gather(buckets, weights, offsets, postings, allowed, budget, sums, touched, held)
+        for at in range(held):
+            scores[at] = sums[touched[at]] / norms[touched[at]]
+            sums[touched[at]] = 0
+        for item in row_of(excluded, query):
+            sums[item] = 0
+        shortlist = touched[best_positions(scores[:held], count + min(3 * count, 48))]
+        for at, item in enumerate(shortlist):
+            scores[at] = _weight_of(values, starts[item], ends[item], wanted, mask) / norms[item]
+        filled = found_offsets[query]
+        for at in best_positions(scores[: len(shortlist)], count):
+            found[filled] = shortlist[at]
+            filled += scores[at] > 0
+        found_offsets[query + 1] = filled
+        for bucket in buckets:
+            wanted[bucket] = 0
+    return found_offsets, found[: found_offsets[-1]]
+
+
+@kernel
+def _gather(
+    buckets: np.ndarray,
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    postings: np.ndarray,
+    allowed: np.ndarray,
+    budget: int,
+    sums: np.ndarray,
+    touched: np.ndarray,
+    held: int,
+) -> int:
+    """Add up the rarest terms' postings in `sums`, and list the documents in `touched`."""
+    useful = read = 0
+    for at in best_positions(weights[buckets], len(buckets)):
+        start, end, weight = offsets[buckets[at]], offsets[buckets[at] + 1], weights[buckets[at]]
+        if useful >= budget or read >= 30 * budget:  # few are allowed on a small shelf
+            break
+        read += end - start
+        for position in range(start, end):
+            item = np.uint64(postings[np.uint64(position)])
+            if allowed[item]:
+                touched[np.uint64(held)] = item
+                held += sums[item] == 0
+                sums[item] += weight
+                useful += 1
+                if useful == 2 * budget:
+                    break
+    return held

@@ -1,0 +1,1 @@
+"""Built-in poolers, a file each."""

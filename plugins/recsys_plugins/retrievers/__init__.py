@@ -1,0 +1,1 @@
+"""Built-in retrievers, a file each."""

@@ -1,0 +1,68 @@
+"""Putting a new bundle in place so that a crash leaves the old one or the new one, whole."""
+
+import ctypes
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from recsys.bundle.manifest import MANIFEST
+from recsys.errors import BundleError
+
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_BUNDLE_ENTRIES = {MANIFEST, "catalog", "stock", "matching", "replacement", "selection"}
+
+
+def check_target(target: Path) -> None:
+    """Refuse a place where saving would destroy something that is not a bundle."""
+    if not target.exists():
+        return
+    if not target.is_dir():
+        raise BundleError(f"{target} is a file. A bundle is a folder: choose another name.")
+    entries = {entry.name for entry in target.iterdir()}
+    if entries and not (MANIFEST in entries and "catalog" in entries):
+        raise BundleError(f"{target} is not a bundle and not empty. Choose another folder.")
+    if foreign := entries - _BUNDLE_ENTRIES:
+        raise BundleError(f"replacing {target} would delete {min(foreign)}. Move that out first.")
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """An empty folder that takes the target's place if the block succeeds."""
+    target = target.resolve()
+    check_target(target)
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+        for path in [*draft.rglob("*"), draft]:
+            _flush(path)
+        if target.exists():
+            _exchange(draft, target)
+        else:
+            draft.rename(target)
+        _flush(target.parent)
+    except OSError as error:
+        raise BundleError(f"cannot write {target}: {error.strerror or error}") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _exchange(first: Path, second: Path) -> None:
+    renameat2 = getattr(ctypes.CDLL(None), "renameat2", None)
+    paths = (_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second))
+    if renameat2 is None or renameat2(*paths, _RENAME_EXCHANGE) != 0:
+        # Without an atomic swap, a crash between these leaves the old bundle under this name.
+        aside = second.rename(first.with_suffix(".previous"))
+        first.rename(second)
+        aside.rename(first)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""The one path from a batch of queries to ranked candidates, which all three pipelines share."""

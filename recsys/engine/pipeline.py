@@ -1,0 +1,173 @@
+"""queries -> retrievers -> union -> filters -> cap -> scorers -> ensembler."""
+
+import logging
+from collections.abc import Callable
+from math import ceil
+from time import perf_counter
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from recsys.engine.batches import Candidates, Examples, Features, History, Queries, Ranking
+from recsys.engine.fusion import among_first, fuse, is_well_formed
+from recsys.errors import PluginError, RecsysError
+from recsys.plugins.context import Context
+from recsys.plugins.kinds import Ensembler, Filter, Plugin, Retriever, Scorer
+from recsys.progress import track
+
+Result = TypeVar("Result")
+_log = logging.getLogger(__name__)
+
+
+class Engine:
+    """One pipeline's plugins, run in order. The caller holds the model's lock."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.settings = settings = context.settings
+        self.retrievers = [context.plugin(name, Retriever) for name in settings.retrievers]
+        self.filters = [context.plugin(name, Filter) for name in settings.filters]
+        self.pruner = context.plugin(settings.pruner, Scorer) if settings.pruner else None
+        self.scorers = [context.plugin(name, Scorer) for name in settings.scorers]
+        self.feature_names = context.feature_names = tuple(
+            f"{scorer.label}.{feature}" for scorer in self.scorers for feature in scorer.features
+        )
+        self.ensembler = context.plugin(settings.ensembler, Ensembler)
+        self.on_stage: Callable[[str, float], None] | None = None  # gets a stage and its seconds
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        """Every plugin of the pipeline, each after those that it uses."""
+        return list(self.context.plugins.values())
+
+    def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
+        for plugin in self.plugins:
+            self.call(plugin, plugin.index, rows, products)
+
+    def fit(self, history: History) -> None:
+        for plugin in track(self.plugins, f"Fitting {self.context.pipeline} plugins"):
+            self.call(plugin, plugin.fit, history)
+
+    def observe(self, history: History) -> None:
+        for plugin in self.plugins:
+            self.call(plugin, plugin.observe, history)
+
+    def learn(self, examples: Examples) -> np.ndarray:
+        """Train the ensembler. Returns its held-out probabilities for the examples."""
+        return self.call(self.ensembler, self.ensembler.learn, examples)
+
+    def rank(self, queries: Queries, limit: int = 0) -> Ranking:
+        """Every stage in turn. The cap grows if it leaves too little to choose `limit` from."""
+        failed: list[str] = []
+        started = perf_counter()
+        candidates = self.propose(queries, limit, failed)
+        proposed = perf_counter()
+        features = self.describe(queries, candidates, failed)
+        described = perf_counter()
+        probabilities = self.predict(candidates, features)
+        if self.on_stage:
+            self.on_stage("retrieve", proposed - started)
+            self.on_stage("score", described - proposed)
+            self.on_stage("ensemble", perf_counter() - described)
+        fallback = f"answered without {', '.join(dict.fromkeys(failed))}" if failed else ""
+        return Ranking(candidates, features, probabilities, fallback)
+
+    def propose(
+        self, queries: Queries, limit: int = 0, failed: list[str] | None = None
+    ) -> Candidates:
+        cap = max(self.settings.candidates, 2 * limit)
+        proposals = [self.retrieve(each, queries, cap, failed) for each in self.retrievers]
+        candidates = fuse(queries, proposals)
+        for rule in self.filters:
+            candidates = candidates.where(self.passes(rule, queries, candidates))
+        if self.pruner is None:
+            return candidates.where(among_first(candidates.offsets, cap))
+        worth = self._score(self.pruner, queries, candidates, failed)[:, 0]
+        offsets, positions = candidates.best(np.nan_to_num(worth), cap)
+        return Candidates(offsets, candidates.items[positions])
+
+    def retrieve(
+        self, retriever: Retriever, queries: Queries, cap: int, failed: list[str] | None = None
+    ) -> Candidates:
+        count = ceil(cap * self.settings.shares.get(retriever.label, 1))
+        try:
+            return self.call(retriever, _checked_proposal, retriever, queries, count)
+        except PluginError as error:
+            self._degrade(retriever, error, failed)
+            return Candidates(np.zeros(len(queries) + 1, np.int64), np.zeros(0, np.int32))
+
+    def passes(self, rule: Filter, queries: Queries, candidates: Candidates) -> np.ndarray:
+        keep = self.call(rule, rule.keep, queries, candidates)
+        return _checked(rule, keep, (len(candidates.items),), bool)
+
+    def describe(
+        self, queries: Queries, candidates: Candidates, failed: list[str] | None = None
+    ) -> Features:
+        columns = [self._score(scorer, queries, candidates, failed) for scorer in self.scorers]
+        return Features(self.feature_names, np.concatenate(columns, axis=1))
+
+    def predict(self, candidates: Candidates, features: Features) -> np.ndarray:
+        ensembler = self.ensembler
+        answer = self.call(ensembler, ensembler.predict, candidates, features)
+        probabilities = _checked(ensembler, answer, (len(candidates.items),), np.float32)
+        if len(probabilities) and not (probabilities.min() >= 0 and probabilities.max() <= 1):
+            raise PluginError(f"plugin {ensembler.label!r} returned values outside 0 to 1")
+        return probabilities
+
+    def explain(
+        self, queries: Queries, query: int, item: int, facts: dict[str, float]
+    ) -> list[str]:
+        """The scorers' reasons for one candidate, whose features are `facts`."""
+        reasons: list[str] = []
+        for scorer in self.scorers:
+            named = ((name, facts.get(f"{scorer.label}.{name}")) for name in scorer.features)
+            own = {name: value for name, value in named if value is not None}
+            if own:
+                reasons += self.call(scorer, scorer.explain, queries, query, item, own)
+        return reasons
+
+    @staticmethod
+    def call(plugin: Plugin, method: Callable[..., Result], *arguments: Any) -> Result:
+        """Call into a plugin, and name it if it fails."""
+        try:
+            return method(*arguments)
+        except RecsysError:
+            raise
+        except Exception as error:
+            raise PluginError(f"plugin {plugin.label!r} raised {type(error).__name__}") from error
+
+    def _score(
+        self, scorer: Scorer, queries: Queries, candidates: Candidates, failed: list[str] | None
+    ) -> np.ndarray:
+        shape = (len(candidates.items), len(scorer.features))
+        try:
+            columns = self.call(scorer, scorer.score, queries, candidates)
+            return _checked(scorer, columns, shape, np.float32)
+        except PluginError as error:
+            self._degrade(scorer, error, failed)
+            return np.full(shape, np.nan, np.float32)
+
+    def _degrade(self, plugin: Plugin, error: PluginError, failed: list[str] | None) -> None:
+        """Go on without an optional stage, where the caller can say so. Otherwise fail."""
+        if failed is None or plugin.label not in self.settings.optional:
+            raise error
+        _log.warning("%s", error)
+        failed.append(plugin.label)
+
+
+def _checked_proposal(retriever: Retriever, queries: Queries, count: int) -> Candidates:
+    offsets, items = retriever.retrieve(queries, count)
+    offsets, items = np.asarray(offsets, np.int64), np.asarray(items, np.int32)
+    if not is_well_formed(offsets, items, len(queries), len(queries.shelf.allowed)):
+        problem = "must return a list of catalog rows for each query"
+        raise PluginError(f"plugin {retriever.label!r} {problem}")
+    return Candidates(offsets, items)
+
+
+def _checked(plugin: Plugin, answer: Any, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    if not isinstance(answer, np.ndarray) or answer.dtype.kind not in "biuf":
+        raise PluginError(f"plugin {plugin.label!r} must return a numpy array of numbers")
+    if answer.shape != shape:
+        raise PluginError(f"plugin {plugin.label!r} returned shape {answer.shape}, not {shape}")
+    return answer.astype(dtype, copy=False)

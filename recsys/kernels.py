@@ -1,0 +1,71 @@
+"""Numba's compiler as every loop here uses it, and the small loops that many kernels share."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered so that they vectorise, but NaN keeps its meaning: "unknown".
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_threads = threading.local()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use. It releases the GIL and does not check array bounds."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # a read-only install with no writable cache folder
+        return numba.njit(**_OPTIONS)(function)
+
+
+def scratch(name: str, size: int, dtype: type = np.float32) -> np.ndarray:
+    """This thread's array of at least `size` zeros. A kernel must zero again what it wrote."""
+    array = _threads.__dict__.get(name)
+    if array is None or len(array) < size:
+        array = _threads.__dict__[name] = np.zeros(size + size // 8, dtype)
+    return array
+
+
+@kernel
+def best_positions(scores: np.ndarray, count: int) -> np.ndarray:
+    """Positions of the `count` highest float32 scores, best first. Ties go to the earlier one."""
+    count = min(count, len(scores))
+    bits = scores.view(np.int32)
+    keys = np.empty(min(len(scores), 4 * count + 1), np.int64)
+    floor, held = np.iinfo(np.int64).min, 0
+    for position in range(len(scores) if count else 0):
+        ordered = bits[position] ^ ((bits[position] >> 31) & 0x7FFFFFFF)  # sorts as the float does
+        key = (np.int64(ordered) << 32) - position
+        if key > floor:
+            if held == len(keys):
+                floor, held = _keep_largest(keys, held, count), count
+            keys[held] = key
+            held += 1
+    if held > count:
+        _keep_largest(keys, held, count)
+    return -np.sort(keys[:count])[::-1] & 0xFFFFFFFF
+
+
+@kernel
+def _keep_largest(keys: np.ndarray, held: int, count: int) -> int:
+    """Move the `count` largest of the distinct `keys[:held]` to the front; return their least."""
+    low, high = 0, held - 1
+    while low < high:
+        middle = (low + high) // 2
+        pivot, keys[middle] = keys[middle], keys[high]
+        split = low
+        for position in range(low, high):  # without a branch, which would be guessed wrong
+            key = keys[position]
+            keys[position], keys[split] = keys[split], key
+            split += key > pivot
+        keys[high] = keys[split]
+        keys[split] = pivot
+        if split >= count - 1:
+            high = split - 1
+        if split <= count - 1:
+            low = split + 1
+    return keys[count - 1]

@@ -1,0 +1,179 @@
+"""A trained model: one catalog, and the pipelines that answer questions about it."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from recsys.bundle.folder import replacing
+from recsys.bundle.manifest import Manifest
+from recsys.bundle.state import restore_state, save_state
+from recsys.catalog import Catalog
+from recsys.changes import Change
+from recsys.config import PIPELINES, validated
+from recsys.errors import BundleError, NotTrainedError
+from recsys.live import LiveChanges
+from recsys.locks import ReadWriteLock
+from recsys.plugins.context import Context
+from recsys.plugins.registry import Registry
+from recsys.stock import Stock
+from recsys.tables import TableSource, read_table
+from recsys.task import OnProblem, Task
+
+if TYPE_CHECKING:
+    from recsys.matching.task import Matching
+    from recsys.replacement.task import Replacement
+    from recsys.selection.task import Selection
+
+_log = logging.getLogger(__name__)
+
+
+def _warn(problem: str) -> None:
+    _log.warning("%s", problem)
+
+
+class Model:
+    """Made by `recsys.train` or `recsys.load`. It may be used from several threads at once."""
+
+    def __init__(self, manifest: Manifest, catalog: Catalog, registry: Registry) -> None:
+        self.manifest = manifest
+        self.catalog = catalog
+        self.registry = registry
+        self.stock = Stock(catalog)
+        self.lock = ReadWriteLock()
+        self.tasks: dict[str, Task] = {}
+        for name in PIPELINES:
+            if name in manifest.config:
+                self.tasks[name] = self._assemble(name)
+        self._live = LiveChanges(catalog, self.stock, self.tasks, self.lock)
+
+    @property
+    def matching(self) -> "Matching":
+        return self._task("matching")
+
+    @property
+    def replacement(self) -> "Replacement":
+        return self._task("replacement")
+
+    @property
+    def selection(self) -> "Selection":
+        return self._task("selection")
+
+    def match(
+        self, offers: TableSource, *, columns: Mapping[str, str] | None = None
+    ) -> pl.DataFrame:
+        """A decision for each offer, in order."""
+        return self.matching.match_table(read_table(offers, "offers", columns))
+
+    def replace(
+        self,
+        requests: TableSource,
+        *,
+        limit: int = 10,
+        columns: Mapping[str, str] | None = None,
+        on_problem: OnProblem = _warn,
+    ) -> pl.DataFrame:
+        """Ranked substitutes for each request."""
+        table = read_table(requests, "requests", columns)
+        return self.replacement.replace_table(table, limit, on_problem)
+
+    def complete(
+        self,
+        sets: TableSource,
+        *,
+        limit: int = 10,
+        columns: Mapping[str, str] | None = None,
+        on_problem: OnProblem = _warn,
+    ) -> pl.DataFrame:
+        """Ranked additions to each set."""
+        return self.selection.complete_table(read_table(sets, "sets", columns), limit, on_problem)
+
+    def product(self, product_id: str) -> dict[str, Any]:
+        """A product's columns as they are now."""
+        with self.lock:
+            return dict(self.catalog.product(self.catalog.row(product_id)))
+
+    def check(self, changes: Sequence[Change]) -> None:
+        """Raise a `RequestError` if `apply` would refuse these changes."""
+        self._live.check(changes)
+
+    def apply(self, changes: Sequence[Change], *, check: bool = True) -> None:
+        """Make live changes in memory, all or none. The next query sees them.
+
+        With `check=False`, as when a journal is replayed, those that name unknown products are
+        skipped.
+        """
+        self._live.apply(changes, check=check)
+
+    def warm_up(self) -> None:
+        """Load or compile every kernel that a query needs."""
+        self.catalog.find(None)  # builds the table of ids
+        for task in self.tasks.values():
+            task.warm_up()
+
+    def save(self, path: str | Path) -> None:
+        """Write a bundle. One that is already there stays whole until this one replaces it."""
+        if self._live.applied:
+            raise BundleError("a model with live changes cannot be saved: train on the new data")
+        with replacing(Path(path)) as folder:
+            save_state(self.catalog, folder / "catalog")
+            for place, owner in self._stateful().items():
+                save_state(owner, folder / place)
+            self.manifest.write(folder)
+
+    def _stateful(self) -> dict[str, Any]:
+        """What has state beyond the catalog, by its folder, in the order to restore it."""
+        owners: dict[str, Any] = {"stock": self.stock}
+        for name, task in self.tasks.items():
+            owners |= {f"{name}/plugins/{each.label}": each for each in task.engine.plugins}
+            owners[f"{name}/task"] = task
+        return owners
+
+    def _assemble(self, name: str) -> Task:
+        kind = getattr(import_module(f"recsys.{name}.task"), name.title())
+        settings = validated(kind.Settings, self.manifest.config[name], name)
+        shared = (self.catalog, self.stock, self.lock, self.registry, dict(self.tasks))
+        context = Context(name, settings, *shared)
+        task = kind(context)
+        context.check_names()
+        # Defaults are written out, so that a bundle means the same to a later release.
+        config = self.manifest.config[name] = settings.model_dump(mode="json")
+        for label, origin in context.origins.items():
+            options = context.plugins[label].options.model_dump(mode="json")
+            config["options"][label] = options | {"plugin": origin.factory.name}
+            self.manifest.plugins.setdefault(
+                origin.factory.name,
+                {"distribution": origin.distribution, "version": origin.version},
+            )
+        return task
+
+    def _task(self, name: str) -> Any:
+        if name not in self.tasks:
+            raise NotTrainedError(f"this bundle has no {name}, only {' and '.join(self.tasks)}")
+        return self.tasks[name]
+
+
+def load(path: str | Path, *, plugins: Iterable[object] = ()) -> Model:
+    """Open a bundle, after checking that it is whole. This needs no torch."""
+    folder, registry = Path(path), Registry(plugins)
+    try:
+        manifest = Manifest.read(folder)
+        for name, origin in manifest.plugins.items():
+            if name not in registry.plugins:
+                needed = f"the plugin {name!r} of {origin['distribution']} {origin['version']}"
+                raise BundleError(
+                    f"{folder} needs {needed.strip()}. Install it.{registry.failures()}"
+                )
+        catalog = Catalog()
+        restore_state(catalog, folder / "catalog")
+        model = Model(manifest, catalog, registry)
+        for place, owner in model._stateful().items():
+            restore_state(owner, folder / place)
+        if Manifest.id_at(folder) != manifest.bundle_id:
+            raise BundleError(f"{folder} was replaced while it was being read. Try again.")
+    except OSError as error:
+        raise BundleError(f"cannot read {error.filename or folder}: {error.strerror}") from None
+    return model

@@ -1,0 +1,1 @@
+"""The contracts between the engine and its plugins. Authors import them from `recsys.api`."""

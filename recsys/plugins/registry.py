@@ -1,0 +1,93 @@
+"""Finding the installed plugins. A broken one is an error only for a config that needs it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from typing import Any
+
+import pluggy
+
+from recsys.errors import ConfigError, choices
+from recsys.plugins import hooks
+from recsys.plugins.kinds import KINDS, Plugin
+
+
+@dataclass(frozen=True)
+class Registered:
+    """A plugin class, and where it came from."""
+
+    factory: type[Plugin]
+    distribution: str
+    version: str
+
+    @property
+    def kinds(self) -> list[str]:
+        return [kind for kind, base in KINDS.items() if issubclass(self.factory, base)]
+
+
+class Registry:
+    """The plugins of the `recsys` entry-point group, and of `extra` objects that have hooks."""
+
+    def __init__(self, extra: Iterable[object] = ()) -> None:
+        self.plugins: defaultdict[str, list[Registered]] = defaultdict(list)
+        self.presets: defaultdict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
+        self.broken: dict[str, str] = {}  # what went wrong, by distribution
+        for entry in entry_points(group="recsys"):
+            name, version = (
+                (entry.dist.name, entry.dist.version) if entry.dist else (entry.name, "")
+            )
+            try:
+                self._register(entry.load(), name, version)
+            except Exception as error:
+                self.broken[name] = f"{type(error).__name__}: {error}"
+        for holder in extra:
+            self._register(holder, getattr(holder, "__name__", type(holder).__name__), "")
+
+    @property
+    def clashes(self) -> dict[str, list[str]]:
+        """The distributions behind each name that several plugins claim."""
+        claimed = {name: found for name, found in self.plugins.items() if len(found) > 1}
+        return {name: [each.distribution for each in found] for name, found in claimed.items()}
+
+    def find(self, name: str, base: type[Plugin], pipeline: str) -> Registered:
+        """The plugin of this name, which must be a `base` that serves the pipeline."""
+        found = self.plugins.get(name, [])
+        if len(found) > 1:
+            claimants = " and ".join(self.clashes[name])
+            raise ConfigError(f"{claimants} both have a plugin named {name!r}. Uninstall one.")
+        usable = [
+            other
+            for other, (first, *_) in self.plugins.items()
+            if issubclass(first.factory, base) and pipeline in first.factory.pipelines
+        ]
+        if name not in usable:
+            kind = base.__name__.lower()
+            problem = f"{pipeline} has no {kind} named {name!r}. {choices(name, usable)}"
+            raise ConfigError(problem + self.failures())
+        return found[0]
+
+    def failures(self) -> str:
+        """The end of a message about something missing, which a broken distribution may hold."""
+        return "".join(f" {name} failed to load ({why})." for name, why in self.broken.items())
+
+    def _register(self, holder: object, distribution: str, version: str) -> None:
+        manager = pluggy.PluginManager("recsys")  # one each, so a fault stays with its owner
+        manager.add_hookspecs(hooks)
+        manager.register(holder)
+        manager.check_pending()
+        factories = []
+        for kind, base in KINDS.items():
+            for handed in getattr(manager.hook, f"recsys_{kind}s")():
+                for factory in handed:
+                    if not (isinstance(factory, type) and issubclass(factory, base)):
+                        raise ConfigError(f"{factory!r} is not a subclass of {base.__name__}")
+                    factories.append((factory.name, factory))
+        for presets in manager.hook.recsys_presets():
+            for pipeline, named in presets.items():
+                if taken := named.keys() & self.presets[pipeline].keys():
+                    raise ConfigError(f"the {pipeline} preset {min(taken)!r} exists already")
+                self.presets[pipeline].update(named)
+        for name, factory in factories:
+            if all(known.factory is not factory for known in self.plugins[name]):
+                self.plugins[name].append(Registered(factory, distribution, version))

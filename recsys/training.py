@@ -1,0 +1,91 @@
+"""From tables to a trained model."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.util import find_spec
+
+import numpy as np
+import polars as pl
+
+from recsys.bundle.manifest import Manifest
+from recsys.catalog import Catalog
+from recsys.config import PIPELINES, ConfigSource, resolve
+from recsys.errors import ConfigError, RecsysError, TableError, choices
+from recsys.labels import journal_positions, with_rows, without_journal_columns
+from recsys.model import Model
+from recsys.plugins.registry import Registry
+from recsys.progress import track
+from recsys.tables import TableKind, TableSource, read_table
+
+_LABELS: dict[str, TableKind] = {
+    "matching": "offers",
+    "replacement": "impressions",
+    "selection": "sets",
+}
+
+
+def train(
+    products: TableSource,
+    *,
+    offers: TableSource | None = None,
+    impressions: TableSource | None = None,
+    assortment: TableSource | None = None,
+    sets: TableSource | None = None,
+    only: str | Sequence[str] = (),
+    preset: str | Sequence[str] = (),
+    config: ConfigSource = None,
+    columns: Mapping[str, Mapping[str, str]] | None = None,
+    plugins: Iterable[object] = (),
+) -> Model:
+    """Fit every pipeline that the tables allow, or those named by `only`.
+
+    A table is a path, a polars or pandas frame, or a list of dicts. `config` is a TOML file or its
+    contents as a dict. `columns` maps, for each table, our column names to the table's own.
+    `plugins` are modules or objects with hooks, beyond the installed ones.
+    """
+    if not (find_spec("torch") and find_spec("onnx")):
+        raise RecsysError("training needs the train extra: pip install 'recsys-sidecar[train]'")
+    pipelines = _pipelines(_listed(only), has_sets=sets is not None)
+    registry = Registry(plugins)
+    manifest = Manifest(config=resolve(config, _listed(preset), registry.presets, pipelines))
+
+    sources: dict[TableKind, TableSource | None] = {"products": products, "assortment": assortment}
+    labels = {"offers": offers, "impressions": impressions, "sets": sets}
+    sources |= {_LABELS[name]: labels[_LABELS[name]] for name in pipelines}
+    tables: dict[str, pl.DataFrame] = {
+        kind: read_table(source, kind, (columns or {}).get(kind))
+        for kind, source in sources.items()
+        if source is not None
+    }
+    manifest.journal_positions = journal_positions(tables)
+    tables = {kind: without_journal_columns(table) for kind, table in tables.items()}
+    for kind in ("products", "assortment"):
+        if kind in tables and tables[kind].is_empty():
+            raise TableError(f"{kind}: the table has no rows")
+
+    catalog = Catalog.of(tables.pop("products"))
+    model = Model(manifest, catalog, registry)
+    for kind, table in tables.items():
+        tables[kind], notes = with_rows(table, kind, catalog)
+        manifest.notes += notes
+    if "assortment" in tables:
+        model.stock.list_assortment(tables["assortment"])
+    for name, task in track(model.tasks.items(), "Training"):
+        task.engine.index(np.arange(len(catalog)), catalog.table)
+        trained = task.train(tables.get(_LABELS[name]))
+        manifest.validation[name] = {key: float(value) for key, value in trained.figures.items()}
+        manifest.notes += [f"{name}: {note}" for note in trained.notes]
+    return model
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _pipelines(only: list[str], *, has_sets: bool) -> list[str]:
+    for name in only:
+        if name not in PIPELINES:
+            raise ConfigError(f"no pipeline is named {name!r}. {choices(name, PIPELINES)}")
+    if "selection" in only and not has_sets:
+        raise ConfigError("selection needs a table of sets to learn from")
+    wanted = only or [name for name in PIPELINES if has_sets or name != "selection"]
+    return [name for name in PIPELINES if name in wanted]
