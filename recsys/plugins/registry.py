@@ -1,5 +1,6 @@
 """Finding the installed plugins. A broken one is an error only for a config that needs it."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -24,6 +25,17 @@ class Registered:
     @property
     def kinds(self) -> list[str]:
         return [kind for kind, base in KINDS.items() if issubclass(self.factory, base)]
+
+    @property
+    def options(self) -> dict[str, str]:
+        """Each option's default, as text."""
+        defaults = self.factory.Options.model_construct().model_dump(mode="json")
+        return {
+            name: json.dumps(defaults[name], ensure_ascii=False)
+            if name in defaults
+            else "(required)"
+            for name in self.factory.Options.model_fields
+        }
 
 
 class Registry:

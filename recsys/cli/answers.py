@@ -1,0 +1,125 @@
+"""Commands that answer a file of questions."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from recsys.cli.arguments import Bundle, Columns, Limit, Out, column_names, pairs
+from recsys.cli.display import Problems, say
+from recsys.errors import ConfigError
+from recsys.requests import PrefillRequest, SetRequest
+
+if TYPE_CHECKING:
+    from recsys.jobs import Job
+
+
+def match(
+    bundle: Bundle,
+    offers: Annotated[Path, Argument(help="Offers, with an offer_id and a title each.")],
+    out: Out,
+    column: Columns = None,
+) -> None:
+    """Decide which product each offer is: match, review, no_match or unusable.
+
+    \b
+    Example:
+      recsys match bundle offers.csv --out matches.csv
+    """
+    from recsys.jobs import MatchJob
+
+    _run(MatchJob(), bundle, offers, out, column)
+
+
+def replace(
+    bundle: Bundle,
+    out: Out,
+    requests: Annotated[
+        Path | None, Argument(help="A source_id per row. Without it: every product, everywhere.")
+    ] = None,
+    limit: Limit = 10,
+    column: Columns = None,
+) -> None:
+    """Rank substitutes for products that are out of stock.
+
+    \b
+    Examples:
+      recsys replace bundle requests.csv --limit 5 --out substitutes.csv
+      recsys replace bundle --out weekly.parquet
+    """
+    from recsys.jobs import ReplaceJob
+
+    _run(ReplaceJob(limit), bundle, requests, out, column)
+
+
+def complete(
+    bundle: Bundle,
+    sets: Annotated[Path, Argument(help="Partial sets, a row per item.")],
+    out: Out,
+    limit: Limit = 10,
+    column: Columns = None,
+) -> None:
+    """Rank what to add to each basket or outfit.
+
+    \b
+    Example:
+      recsys complete bundle baskets.csv --limit 5 --out suggestions.csv
+    """
+    from recsys.jobs import CompleteJob
+
+    _run(CompleteJob(limit), bundle, sets, out, column)
+
+
+def prefill(
+    bundle: Bundle,
+    sets: Annotated[Path, Argument(help="The locked items of each set, a row per item.")],
+    size: Annotated[int, Option(help="Items in a finished set, locked ones included.")],
+    out: Out,
+    retailer: Annotated[str | None, Option(help="Use this retailer's stock and prices.")] = None,
+    budget: Annotated[float | None, Option(help="The most that a whole set may cost.")] = None,
+    max_per_category: Annotated[int | None, Option(help="The most items of one category.")] = None,
+    category_limit: Annotated[
+        list[str] | None, Option(metavar="CATEGORY=N", help="May be repeated.")
+    ] = None,
+    count: Annotated[int, Option(help="How many sets to build for each.")] = 1,
+    temperature: Annotated[float, Option(help="0 builds the best set; above 0 samples.")] = 0.0,
+    seed: Annotated[int, Option(help="For sampling.")] = 0,
+    nudge: Annotated[float, Option(help="How hard to tilt towards what a client keeps.")] = 0.0,
+    column: Columns = None,
+) -> None:
+    """Build whole sets around locked items.
+
+    \b
+    Example:
+      recsys prefill bundle locked.csv --size 5 --budget 200 --out outfits.csv
+    """
+    from recsys.jobs import PrefillJob
+
+    limits = pairs(category_limit, "--category-limit")
+    if not all(limit.isdecimal() for limit in limits.values()):
+        raise ConfigError("--category-limit takes a whole number, as in Shoes=1")
+    template = PrefillRequest(
+        SetRequest(retailer_id=retailer, nudge=nudge),
+        size,
+        {category: int(limit) for category, limit in limits.items()},
+        max_per_category,
+        budget,
+        count,
+        temperature,
+        seed,
+    )
+    _run(PrefillJob(template), bundle, sets, out, column)
+
+
+def _run(
+    job: "Job", bundle: Path, source: Path | None, out: Path, column: list[str] | None
+) -> None:
+    import recsys
+    from recsys.jobs import run_job
+    from recsys.progress import show_progress
+
+    columns, problems = column_names(column, [job.table])[job.table], Problems()
+    with show_progress():
+        rows = run_job(job, recsys.load(bundle), source, out, columns, problems)
+    problems.close()
+    say(f"Wrote {rows:,} rows to {out}.")

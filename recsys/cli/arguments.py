@@ -1,0 +1,51 @@
+"""Arguments that several commands take."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from recsys.errors import ConfigError, choices
+from recsys.limits import MAX_LIMIT
+
+Bundle = Annotated[Path, Argument(help="A folder that `recsys train` wrote.")]
+Out = Annotated[Path, Option(help="The file to write: .csv, .tsv, .jsonl, .parquet or .xlsx.")]
+Limit = Annotated[int, Option(min=1, max=MAX_LIMIT, help="How many products to rank for each.")]
+Offers = Annotated[Path | None, Option(help="Offers, with the product_id of each.")]
+Impressions = Annotated[Path | None, Option(help="Substitutes shown, and whether approved.")]
+Assortment = Annotated[Path | None, Option(help="What each retailer stocks, and its prices.")]
+Sets = Annotated[Path | None, Option(help="Baskets or outfits, a row per item.")]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column",
+        metavar="[TABLE.]OURS=THEIRS",
+        help="Read one of our columns from a column of another name. May be repeated.",
+    ),
+]
+
+
+def pairs(given: Sequence[str] | None, flag: str) -> dict[str, str]:
+    """The values of a repeated NAME=VALUE option."""
+    found = {}
+    for entry in given or ():
+        name, _, value = (part.strip() for part in entry.partition("="))
+        if not (name and value):
+            raise ConfigError(f"{flag} takes NAME=VALUE, not {entry!r}")
+        found[name] = value
+    return found
+
+
+def column_names(given: Sequence[str] | None, tables: Sequence[str]) -> dict[str, dict[str, str]]:
+    """The --column options by table. The table may be left out where only one is read."""
+    names: dict[str, dict[str, str]] = {table: {} for table in tables}
+    for name, theirs in pairs(given, "--column").items():
+        table, _, ours = name.rpartition(".")
+        if not table and len(tables) == 1:
+            table = tables[0]
+        if table not in names:
+            problem = f"--column {name} must start with its table, as in {tables[0]}.{ours}."
+            raise ConfigError(f"{problem} {choices(table, tables)}")
+        names[table][ours] = theirs
+    return names
