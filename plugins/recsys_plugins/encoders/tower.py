@@ -1,0 +1,116 @@
+"""A Siamese tower over product bags, trained by softmax on approvals."""
+
+import numpy as np
+import polars as pl
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from recsys import api
+from recsys.api import Candidates, Encoder, History, Ragged, Scorer, grown, kernel, put
+from recsys.replacement.events import recency
+from recsys.replacement.queries import ReplacementQueries
+from recsys_plugins.bags import bag_sums, product_bags
+
+
+class Tower(Encoder, Scorer):
+    """A product's vector is the sum of embeddings of its words, brand, category, tags and price.
+
+    One with approvals adds an embedding of its own. That is often dropped in training, so that
+    new products are placed well without it. The last column is the product's appeal to any source.
+    """
+
+    name = "tower"
+    pipelines = ("replacement",)
+    features = ("similarity", "score", "content")
+    saved = ("embeddings", "own", "vectors", "content", "trained")
+
+    class Options(api.Options):
+        width: int = Field(64, ge=8, le=1024)
+        columns: list[str] = ["tags", "store_brand", "size"]  # of the products table
+        epochs: PositiveFloat = 8
+        steps: tuple[PositiveInt, PositiveInt] = (60, 2500)  # the fewest and most, whatever epochs
+        batch: PositiveInt = 512
+        learning_rate: PositiveFloat = 0.1
+        temperature: PositiveFloat = 0.08
+        id_dropout: float = Field(0.5, ge=0, le=1)
+        word_dropout: float = Field(0.2, ge=0, lt=1)
+
+    def setup(self) -> None:
+        width = self.options.width
+        self.embeddings = np.zeros((0, width), np.float32)  # by bucket
+        self.own = np.zeros((0, width), np.float32)  # by product
+        self.vectors = np.zeros((0, width), np.float32)
+        self.content = np.zeros((0, width), np.int8)  # directions without `own`, in 127ths
+        self.trained = False
+        self._bags = Ragged.empty()
+
+    def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
+        buckets = len(self.embeddings) or 1 << int(np.clip(np.log2(len(rows) * 16), 10, 18))
+        band = (pl.col("price").log() * 3).round().alias("\0price band")
+        columns = [*self.options.columns, "\0price band"]
+        bags = product_bags(
+            self.catalog, rows, products.with_columns(band), buckets, columns=columns
+        )
+        self.own = grown(self.own, len(self.catalog))
+        if len(self.embeddings):
+            self._place(rows, bags)
+        else:
+            self.embeddings, self._bags = np.zeros((buckets, self.options.width), np.float32), bags
+
+    def fit(self, history: History) -> None:
+        from recsys_plugins.learning.tower import train_tower
+
+        approved = history.table["approved"].to_numpy()
+        weights = recency(history.table, 2 * self.context.settings.half_life_days)[approved]
+        pairs = history.table.select("source", "candidate").to_numpy()[approved]
+        self.trained = bool(len(pairs))
+        if self.trained:
+            seed = self.context.settings.seed
+            self.embeddings, self.own = train_tower(
+                self._bags, len(self.embeddings), pairs, weights, self.options, seed
+            )
+        self._place(np.arange(len(self.catalog)), self._bags)
+
+    def encode(self, queries: ReplacementQueries) -> np.ndarray:
+        encoded = self.vectors[queries.sources]
+        encoded[:, -1] = 1
+        return encoded
+
+    def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
+        return _likeness(self.vectors, self.content, queries.sources, *candidates)
+
+    def _place(self, rows: np.ndarray, bags: Ragged) -> None:
+        sums = bag_sums(bags, self.embeddings)
+        sums /= np.sqrt(bags.lengths.clip(1), dtype=np.float32)[:, None]
+        content = _scaled(sums, 0)
+        self.content = put(self.content, rows, np.rint(content * 127))
+        sums += self.own[rows]
+        self.vectors = put(self.vectors, rows, _scaled(sums, self.options.temperature))
+
+
+def _scaled(sums: np.ndarray, appeal_scale: float) -> np.ndarray:
+    """Directions of unit length, then the appeal."""
+    vectors = sums / np.linalg.norm(sums[:, :-1], axis=1, keepdims=True).clip(1e-9)
+    vectors[:, -1] = sums[:, -1] * appeal_scale
+    return vectors
+
+
+@kernel
+def _likeness(
+    vectors: np.ndarray,
+    content: np.ndarray,
+    sources: np.ndarray,
+    offsets: np.ndarray,
+    items: np.ndarray,
+) -> np.ndarray:
+    columns, last = np.empty((len(items), 3), np.float32), vectors.shape[1] - 1
+    for query in range(len(sources)):
+        source = sources[query]
+        for at in range(offsets[query], offsets[query + 1]):
+            item, cosine, plain = items[at], np.float32(0), np.float32(0)
+            for column in range(last + 1):
+                cosine += vectors[source, column] * vectors[item, column]
+                plain += np.float32(content[source, column]) * np.float32(content[item, column])
+            cosine -= vectors[source, last] * vectors[item, last]
+            columns[at, 0], columns[at, 1] = cosine, cosine + vectors[item, last]
+            columns[at, 2] = plain / 127**2
+    return columns

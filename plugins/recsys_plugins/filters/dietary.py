@@ -1,0 +1,99 @@
+"""A substitute keeps the source's dietary needs, and never brings alcohol in."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from recsys.api import Candidates, Filter, Scorer, kernel, put
+from recsys.replacement.queries import ReplacementQueries
+
+_STATED, _SATISFIED, _ALCOHOLIC, _ORGANIC = range(4)
+
+
+class Dietary(Filter, Scorer):
+    """As a filter, the hard rules. As a scorer, the preferences, such as organic."""
+
+    name = "dietary"
+    pipelines = ("replacement",)
+    enforces = ("needs",)
+    features = ("unsafe", "added_claims", "organic_lost", "organic_gained", "alcohol_lost")
+    saved = ("facts",)
+
+    def setup(self) -> None:
+        self.diets = self.context.settings.diets
+        self.facts = np.zeros((0, 4), np.uint64)
+        # Asking for alcohol-free rules out alcohol; a cola need not say that it has none.
+        has_need = "alcohol-free" in self.diets.names
+        self._sober = np.uint64(self.diets.bits(["alcohol-free"]) if has_need else 0)
+
+    def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
+        read = self.diets.read(products)
+        columns = (read.stated, read.satisfied, read.alcoholic, read.organic)
+        self.facts = put(self.facts, rows, np.column_stack(columns))
+
+    def keep(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
+        asked = (queries.sources, queries.needs, queries.waived)
+        return _safe(self.facts, self._sober, *asked, *candidates)
+
+    def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
+        safe = self.keep(queries, candidates)
+        return _preferences(self.facts, safe, queries.sources, queries.needs, *candidates)
+
+    def explain(
+        self, queries: ReplacementQueries, query: int, item: int, features: Mapping[str, float]
+    ) -> Sequence[str]:
+        source, candidate = self.facts[[queries.sources[query], item]].tolist()
+        wanted = source[_STATED] | int(queries.needs[query])
+        reasons = [
+            name if candidate[_SATISFIED] >> bit & 1 else f"not labelled {name}"
+            for bit, name in enumerate(self.diets.names)
+            if wanted >> bit & 1
+        ]
+        if source[_ORGANIC]:
+            reasons.append("organic" if candidate[_ORGANIC] else "not labelled organic")
+        return reasons
+
+
+@kernel
+def _safe(
+    facts: np.ndarray,
+    sober: int,
+    sources: np.ndarray,
+    needs: np.ndarray,
+    waived: np.ndarray,
+    offsets: np.ndarray,
+    items: np.ndarray,
+) -> np.ndarray:
+    safe = np.empty(len(items), np.bool_)
+    for query in range(len(sources)):
+        source = sources[query]
+        required = (facts[source, _STATED] & ~waived[query]) | (needs[query] & ~sober)
+        may_drink = facts[source, _ALCOHOLIC] != 0 and (needs[query] & sober) == 0
+        for at in range(offsets[query], offsets[query + 1]):
+            lacking = required & ~facts[items[at], _SATISFIED]
+            safe[at] = lacking == 0 and (may_drink or facts[items[at], _ALCOHOLIC] == 0)
+    return safe
+
+
+@kernel
+def _preferences(
+    facts: np.ndarray,
+    safe: np.ndarray,
+    sources: np.ndarray,
+    needs: np.ndarray,
+    offsets: np.ndarray,
+    items: np.ndarray,
+) -> np.ndarray:
+    columns = np.empty((len(items), 5), np.float32)
+    for query in range(len(sources)):
+        source = sources[query]
+        expected = facts[source, _SATISFIED] | needs[query]
+        for at in range(offsets[query], offsets[query + 1]):
+            item = items[at]
+            columns[at, 0] = not safe[at]
+            columns[at, 1] = (facts[item, _STATED] & ~expected) != 0
+            columns[at, 2] = facts[source, _ORGANIC] > facts[item, _ORGANIC]
+            columns[at, 3] = facts[source, _ORGANIC] < facts[item, _ORGANIC]
+            columns[at, 4] = facts[source, _ALCOHOLIC] > facts[item, _ALCOHOLIC]
+    return columns

@@ -1,0 +1,39 @@
+"""A request's cap on price."""
+
+import numpy as np
+
+from recsys.api import Candidates, Filter, kernel
+from recsys.replacement.amounts import units_for
+from recsys.replacement.queries import ReplacementQueries
+
+
+class PriceCap(Filter):
+    """Both one unit and the suggested quantity must be under the cap. An unknown price is not."""
+
+    name = "price-cap"
+    pipelines = ("replacement",)
+    enforces = ("max_price_ratio",)
+
+    def keep(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
+        asked = (queries.sources, queries.max_price_ratios, queries.quantities)
+        return _affordable(queries.shelf.prices, self.catalog.sizes, *asked, *candidates)
+
+
+@kernel
+def _affordable(
+    prices: np.ndarray,
+    sizes: np.ndarray,
+    sources: np.ndarray,
+    ratios: np.ndarray,
+    ordered: np.ndarray,
+    offsets: np.ndarray,
+    items: np.ndarray,
+) -> np.ndarray:
+    affordable = np.ones(len(items), np.bool_)
+    for query in range(len(sources)):
+        if ratios[query] < np.inf:
+            cap = ratios[query] * prices[sources[query]] * (1 + 1e-9)
+            for at in range(offsets[query], offsets[query + 1]):
+                units = units_for(sizes, sources[query], items[at], ordered[query])
+                affordable[at] = prices[items[at]] * max(1, units / ordered[query]) <= cap
+    return affordable

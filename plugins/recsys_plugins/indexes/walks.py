@@ -1,0 +1,165 @@
+"""Short walks over a weighted, directed graph of products that live feedback extends."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recsys.api import Candidates, Ragged, best_positions, kernel, offsets_of, row_of, scratch
+
+# The walks, named for their steps along (out) or against (in) the links.
+WALKS = ("out", "in", "out_out", "out_in", "in_out", "in_in", "peers")
+_OUT, _OUT_IN, _PEERS = 0, 3, 6
+_MOST_LINKS = 128  # kept for each product and direction, heaviest first
+_FAN = 24  # links followed from each product, except for the walks of one step
+_MOST_REACHED = 2 * _MOST_LINKS + 5 * _FAN * _FAN
+_PRODUCT, _WEIGHT = range(2)
+
+
+class Reached(NamedTuple):
+    """The products that walks from each source end at, with a column of strength per walk."""
+
+    offsets: np.ndarray
+    items: np.ndarray
+    strengths: np.ndarray
+
+
+class Links:
+    """Each product's rows of (other product, weight) in one direction."""
+
+    saved = ("rows", "totals")
+
+    def __init__(self, size: int = 0) -> None:
+        places = np.zeros(size, np.int64)
+        self.rows = Ragged(places, places.copy(), np.zeros((0, 2), np.float32))
+        self.totals = np.zeros(size, np.float32)
+
+    def add(self, owners: np.ndarray, others: np.ndarray, weights: np.ndarray) -> None:
+        np.add.at(self.totals, owners, weights)
+        changed, owners = np.unique(owners, return_inverse=True)
+        earlier = self.rows.take(changed).packed()
+        owners = np.concatenate([owners, np.repeat(np.arange(len(changed)), earlier.lengths)])
+        others = np.concatenate([others, earlier.values[:, _PRODUCT].astype(np.int64)])
+        pairs, repeats = np.unique(owners << 32 | others, return_inverse=True)
+        sums = np.bincount(repeats, np.concatenate([weights, earlier.values[:, _WEIGHT]]))
+        # Ties are broken by a hash, so that a cut list does not favour the catalog's first rows.
+        order = np.lexsort((pairs * 2654435761 % 1000003, -sums, pairs >> 32))
+        links = np.column_stack([pairs & 0xFFFFFFFF, sums])[order].astype(np.float32)
+        offsets = offsets_of(np.bincount(pairs >> 32, minlength=len(changed)))
+        starts = offsets[:-1]
+        cut = Ragged(starts, np.minimum(offsets[1:], starts + _MOST_LINKS), links)
+        self.rows = self.rows.put(changed, cut.packed())
+        if len(self.rows.values) > 3 * self.rows.lengths.sum():  # replaced rows are left behind
+            self.rows = self.rows.packed()
+
+
+def walk(outward: Links, inward: Links, sources: np.ndarray) -> Reached:
+    places = scratch("walk places", len(outward.totals), np.int32)
+    graph = ((outward.rows, outward.totals), (inward.rows, inward.totals))
+    return Reached(*_walk(graph, sources, places))
+
+
+def strongest(reached: Reached, allowed: np.ndarray, excluded: Ragged, count: int) -> Candidates:
+    taken = scratch("rows taken", len(allowed), bool)
+    return Candidates(*_strongest(*reached, allowed, excluded, count, taken))
+
+
+def strengths_of(reached: Reached, candidates: Candidates, products: int) -> np.ndarray:
+    """A row per candidate, on a scale that a network can use."""
+    return _strengths_of(*reached, *candidates, scratch("walk places", products, np.int32))
+
+
+@kernel
+def _walk(graph: tuple, sources: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, ...]:
+    offsets = np.zeros(len(sources) + 1, np.int64)
+    items = np.empty(len(sources) * _MOST_REACHED, np.int32)
+    strengths = np.empty((len(items), len(WALKS)), np.float32)
+    likeness = np.empty(_MOST_REACHED, np.float32)
+
+    def step(filled: int, start: int, way: int, fan: int, column: int, worth: float) -> int:
+        """Spread `worth` over a product's heaviest links. `places` holds positions plus one."""
+        (starts, ends, links), totals = graph[way]
+        worth /= totals[start] + 1
+        for link in range(starts[start], min(ends[start], starts[start] + fan)):
+            item = np.int32(links[link, _PRODUCT])
+            if places[item] == 0:
+                items[filled], places[item] = item, filled + 1
+                for each in range(len(WALKS)):
+                    strengths[filled, each] = 0
+                filled += 1
+            strengths[places[item] - 1, column] += worth * links[link, _WEIGHT]
+        return filled
+
+    for query in range(len(sources)):
+        source, first = sources[query], offsets[query]
+        filled = first
+        for way in range(2):
+            filled = step(filled, source, way, _MOST_LINKS, way, 1.0)
+            rows, totals = graph[way]
+            last = min(rows.ends[source], rows.starts[source] + _FAN)
+            for link in range(rows.starts[source], last):
+                middle = np.int32(rows.values[link, _PRODUCT])
+                worth = rows.values[link, _WEIGHT] / (totals[source] + 1)
+                for onward in range(2):
+                    filled = step(filled, middle, onward, _FAN, 2 + 2 * way + onward, worth)
+        # Peers are replaced by what the source is replaced by. What else replaces them?
+        for at in range(first, filled):
+            likeness[at - first] = strengths[at, _OUT_IN] if items[at] != source else 0
+        for at in best_positions(likeness[: filled - first], _FAN):
+            if likeness[at] > 0:
+                filled = step(filled, items[first + at], _OUT, _FAN, _PEERS, likeness[at])
+        for at in range(first, filled):
+            places[items[at]] = 0
+        offsets[query + 1] = filled
+    return offsets, items[: offsets[-1]], strengths[: offsets[-1]]
+
+
+@kernel
+def _strongest(
+    offsets: np.ndarray,
+    items: np.ndarray,
+    strengths: np.ndarray,
+    allowed: np.ndarray,
+    excluded: Ragged,
+    count: int,
+    taken: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    best_offsets, best = np.zeros_like(offsets), np.empty((len(offsets) - 1) * count, np.int32)
+    scores = np.empty(_MOST_REACHED, np.float32)
+    for query in range(len(offsets) - 1):
+        first, filled = offsets[query], best_offsets[query]
+        for item in row_of(excluded, query):
+            taken[item] = True
+        for at in range(first, offsets[query + 1]):
+            total = strengths[at, _OUT] + strengths[at, _PEERS]  # these two count double
+            for column in range(len(WALKS)):
+                total += strengths[at, column]
+            scores[at - first] = total if allowed[items[at]] and not taken[items[at]] else 0
+        for at in best_positions(scores[: offsets[query + 1] - first], count):
+            best[filled] = items[first + at]
+            filled += scores[at] > 0
+        for item in row_of(excluded, query):
+            taken[item] = False
+        best_offsets[query + 1] = filled
+    return best_offsets, best[: best_offsets[-1]]
+
+
+@kernel
+def _strengths_of(
+    reached_offsets: np.ndarray,
+    reached: np.ndarray,
+    strengths: np.ndarray,
+    offsets: np.ndarray,
+    items: np.ndarray,
+    places: np.ndarray,
+) -> np.ndarray:
+    columns = np.zeros((len(items), len(WALKS)), np.float32)
+    for query in range(len(offsets) - 1):
+        for at in range(reached_offsets[query], reached_offsets[query + 1]):
+            places[reached[at]] = at + 1
+        for at in range(offsets[query], offsets[query + 1]):
+            if places[items[at]]:
+                for column in range(len(WALKS)):
+                    columns[at, column] = np.sqrt(np.sqrt(strengths[places[items[at]] - 1, column]))
+        for at in range(reached_offsets[query], reached_offsets[query + 1]):
+            places[reached[at]] = 0
+    return columns

@@ -1,0 +1,118 @@
+"""Training the tower: a sampled softmax over approved pairs.
+
+torch differentiates the loss. Kernels gather and update the embeddings, because a step touches
+few of them and torch's sparse optimisers would take most of its time.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from recsys.api import Ragged, kernel, track
+
+_INITIAL_SPREAD = 0.02
+_DAMPING = 1.0  # keeps a rare word's first steps short
+_APPEAL_PACE = 4.0  # appeal is a logit, so it has further to go than a direction
+
+
+def train_tower(
+    bags: Ragged, buckets: int, pairs: np.ndarray, weights: np.ndarray, options: Any, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Embeddings by bucket and by product, from rows of (source, approved candidate)."""
+    random, products = np.random.default_rng(seed), bags.size
+    table = np.zeros((buckets + products, options.width), np.float32)
+    used = np.unique(bags.values)
+    table[used, :-1] = random.normal(0, _INITIAL_SPREAD, (len(used), options.width - 1))
+    squares = np.zeros(len(table), np.float32)
+    has_id = np.bincount(pairs.ravel(), minlength=products) > 0
+
+    batch = min(options.batch, max(32, len(pairs) // 4))
+    strangers = batch // 2
+    shares = weights / weights.sum()
+    # How often each product is among a step's candidates, which the softmax must discount.
+    drawn = batch * np.bincount(pairs[:, 1], shares, products) + strangers / products
+    log_drawn = np.log(drawn).astype(np.float32)
+    steps = int(np.clip(options.epochs * len(pairs) / batch, *options.steps))
+    chosen = pairs[random.choice(len(pairs), (steps, batch), p=shares)]
+    for step in track(range(steps), "Training the tower"):
+        rows = np.concatenate([*chosen[step].T, random.integers(products, size=strangers)])
+        words = bags.take(rows).packed()
+        kept = random.random(len(words.values)) >= options.word_dropout
+        with_id = has_id[rows] & (random.random(len(rows)) >= options.id_dropout)
+        drawn_bags = (words.starts, words.ends, words.values, kept)
+        ids = np.where(with_id, buckets + rows, -1)
+        sums = torch.from_numpy(_gather(table, drawn_bags, ids)).requires_grad_()
+        _loss(sums, rows, batch, log_drawn, options.temperature).backward()
+        assert sums.grad is not None
+        pace = options.learning_rate * min(1, 2 * (1 - step / steps))
+        _update(table, squares, drawn_bags, ids, sums.grad.numpy(), pace)
+    table[:, -1] *= _APPEAL_PACE
+    return table[:buckets].copy(), table[buckets:].copy()
+
+
+def _loss(
+    sums: torch.Tensor, rows: np.ndarray, batch: int, log_drawn: np.ndarray, temperature: float
+) -> torch.Tensor:
+    """Each source must pick its candidate, and each candidate its source."""
+    directions = functional.normalize(sums[:, :-1])
+    logits = (directions[:batch] / temperature) @ directions[batch:].T
+    with torch.no_grad():  # a product is no rival to itself
+        logits[np.nonzero(rows[:batch, None] == rows[batch:])] = -1e4
+    appeal = _APPEAL_PACE * sums[batch:, -1] - torch.from_numpy(log_drawn[rows[batch:]])
+    wanted = torch.arange(batch)
+    forward = functional.cross_entropy(logits + appeal, wanted, reduction="sum")
+    backward = -logits[:, :batch].log_softmax(0).diagonal().sum()
+    return forward + 0.5 * backward
+
+
+@kernel
+def _scale(kept: np.ndarray, start: int, end: int) -> float:
+    """One over the root of a bag's size, raised to make up for what dropout took."""
+    count = 0
+    for at in range(start, end):
+        count += kept[at]
+    return np.float32(np.sqrt(end - start) / max(count, 1))
+
+
+@kernel
+def _gather(table: np.ndarray, bags: tuple, ids: np.ndarray) -> np.ndarray:
+    starts, ends, buckets, kept = bags
+    sums = np.zeros((len(ids), table.shape[1]), np.float32)
+    for row in range(len(ids)):
+        scale = _scale(kept, starts[row], ends[row])
+        for at in range(starts[row], ends[row]):
+            if kept[at]:
+                for column in range(table.shape[1]):
+                    sums[row, column] += scale * table[buckets[at], column]
+        if ids[row] >= 0:
+            for column in range(table.shape[1]):
+                sums[row, column] += table[ids[row], column]
+    return sums
+
+
+@kernel
+def _update(
+    table: np.ndarray,
+    squares: np.ndarray,
+    bags: tuple,
+    ids: np.ndarray,
+    gradients: np.ndarray,
+    pace: float,
+) -> None:
+    """Adagrad, with one sum of squares for each embedding."""
+    starts, ends, buckets, kept = bags
+    width = table.shape[1]
+    for row in range(len(ids)):
+        square = np.float32(0)
+        for column in range(width):
+            square += gradients[row, column] ** 2 / width
+        for at in range(starts[row] - 1, ends[row]):
+            is_word = at >= starts[row]
+            target = buckets[at] if is_word else ids[row]
+            if target >= 0 and (not is_word or kept[at]):
+                squares[target] += square
+                rate = np.float32(pace / np.sqrt(squares[target] + _DAMPING))
+                for column in range(width):
+                    table[target, column] -= rate * gradients[row, column]

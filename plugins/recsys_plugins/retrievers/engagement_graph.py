@@ -1,0 +1,51 @@
+"""Products that approvals link to the source, directly or through others."""
+
+import numpy as np
+import polars as pl
+
+from recsys.api import Candidates, History, Ragged, Retriever, Scorer, grown
+from recsys.replacement.events import recency
+from recsys.replacement.queries import ReplacementQueries
+from recsys_plugins.indexes.walks import WALKS, Links, Reached, strengths_of, strongest, walk
+
+
+class EngagementGraph(Retriever, Scorer):
+    """Walks along and against approvals. As a scorer, the strength of each kind of walk."""
+
+    name = "engagement-graph"
+    pipelines = ("replacement",)
+    features = WALKS
+    saved = ("outward", "inward")
+
+    def setup(self) -> None:
+        self.outward, self.inward = Links(), Links()
+
+    def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
+        size = len(self.catalog)
+        for links in (self.outward, self.inward):
+            starts, ends, values = links.rows
+            links.rows = Ragged(grown(starts, size), grown(ends, size), values)
+            links.totals = grown(links.totals, size)
+
+    def fit(self, history: History) -> None:
+        self.outward, self.inward = Links(len(self.catalog)), Links(len(self.catalog))
+        self._add(history.table, recency(history.table, self.context.settings.half_life_days))
+
+    def observe(self, history: History) -> None:
+        self._add(history.table, np.ones(len(history.table)))
+
+    def retrieve(self, queries: ReplacementQueries, count: int) -> Candidates:
+        reached = queries.once(self, self._walk)
+        return strongest(reached, queries.shelf.allowed, queries.excluded, count)
+
+    def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
+        return strengths_of(queries.once(self, self._walk), candidates, len(self.catalog))
+
+    def _walk(self, queries: ReplacementQueries) -> Reached:
+        return walk(self.outward, self.inward, queries.sources)
+
+    def _add(self, table: pl.DataFrame, weights: np.ndarray) -> None:
+        approved = table["approved"].to_numpy()
+        sources, candidates = (table[name].to_numpy()[approved] for name in ("source", "candidate"))
+        self.outward.add(sources, candidates, weights[approved])
+        self.inward.add(candidates, sources, weights[approved])

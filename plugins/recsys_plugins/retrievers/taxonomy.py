@@ -1,0 +1,86 @@
+"""Popular products of the source's own category, then of each wider one."""
+
+import numpy as np
+import polars as pl
+
+from recsys.api import Candidates, Ragged, Retriever, kernel, row_of, scratch
+from recsys.replacement.queries import ReplacementQueries
+
+_FOLD_ABOVE = 512  # changed products, which every query looks through until they are folded in
+
+
+class Taxonomy(Retriever):
+    name = "taxonomy"
+    pipelines = ("replacement",)
+    saved = ("codes", "members")
+
+    def setup(self) -> None:
+        self.codes = np.zeros(0, np.int32)  # every category at every level, sorted
+        self.members = Ragged.empty()  # the products under each, most popular first
+        self._recent = np.zeros(0, np.int32)
+
+    def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
+        if len(rows) == len(self.catalog):
+            self.codes, self.members = _grouped(self.catalog.categories, self.catalog.popularity)
+        else:
+            self._recent = np.concatenate([self._recent, rows.astype(np.int32)])
+
+    def fold(self) -> None:
+        with self.context.lock:
+            folded = len(self._recent)
+            if folded <= _FOLD_ABOVE:
+                return
+            snapshot = self.catalog.categories.copy(), self.catalog.popularity.copy()
+        grouped = _grouped(*snapshot)
+        with self.context.lock.writing():
+            (self.codes, self.members), self._recent = grouped, self._recent[folded:]
+
+    def retrieve(self, queries: ReplacementQueries, count: int) -> Candidates:
+        allowed = queries.shelf.allowed
+        tree = (self.catalog.categories, self.codes, self.members, self._recent)
+        taken = scratch("rows taken", len(allowed), bool)
+        return Candidates(*_near(tree, queries.sources, queries.excluded, allowed, count, taken))
+
+
+def _grouped(categories: np.ndarray, popularity: np.ndarray) -> tuple[np.ndarray, Ragged]:
+    order = np.argsort(-popularity, kind="stable").astype(np.int32)
+    paths = categories[order]
+    places, levels = np.nonzero(paths)
+    codes, groups = np.unique(paths[places, levels], return_inverse=True)
+    return codes, Ragged.from_groups(groups, order[places], len(codes))
+
+
+@kernel
+def _near(
+    tree: tuple,
+    sources: np.ndarray,
+    excluded: Ragged,
+    allowed: np.ndarray,
+    count: int,
+    taken: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    categories, codes, members, recent = tree
+    offsets, found = np.zeros(len(sources) + 1, np.int64), np.empty(len(sources) * count, np.int32)
+    for query in range(len(sources)):
+        filled, full = offsets[query], offsets[query] + count
+        for item in row_of(excluded, query):
+            taken[item] = True
+        for level in range(categories.shape[1] - 1, -1, -1):
+            code = categories[sources[query], level]
+            if code == 0:
+                continue
+            group = np.searchsorted(codes, code)
+            known = group < len(codes) and codes[group] == code
+            for offered in (row_of(members, group) if known else recent, recent):
+                for item in offered:
+                    if filled == full:
+                        break
+                    if allowed[item] and not taken[item] and categories[item, level] == code:
+                        taken[item], found[filled] = True, item
+                        filled += 1
+        for item in row_of(excluded, query):
+            taken[item] = False
+        for at in range(offsets[query], filled):
+            taken[found[at]] = False
+        offsets[query + 1] = filled
+    return offsets, found[: offsets[-1]]

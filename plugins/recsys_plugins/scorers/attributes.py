@@ -1,0 +1,119 @@
+"""How a candidate differs from the source in category, brand, size and price."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from recsys.api import Candidates, Scorer, kernel
+from recsys.replacement.amounts import size_ratio, units_for
+from recsys.replacement.queries import ReplacementQueries
+from recsys.text.quantities import AMOUNT, COUNT, DIMENSION
+from recsys.text.units import BASE_UNITS, PACK
+
+_WIDEST = 3.0  # a log ratio beyond this says no more
+
+
+class Attributes(Scorer):
+    """Changes are logs of the candidate's value over the source's, and gaps are their sizes."""
+
+    name = "attributes"
+    pipelines = ("replacement",)
+    features = (
+        *("same_category", "shared_path", "same_brand", "store_brand", "source_store_brand"),
+        *("same_size", "size_change", "size_gap", "pack_gap", "other_unit"),
+        *("price_change", "price_rise", "same_price", "unit_price_gap", "source_price"),
+        *("popularity", "source_popularity"),
+    )
+
+    def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
+        catalog = self.catalog
+        kinds = (catalog.leaves, catalog.categories, catalog.brands, catalog.store_brand)
+        measures = (catalog.sizes, queries.shelf.prices, catalog.popularity)
+        return _compare(kinds, measures, queries.sources, *candidates)
+
+    def explain(
+        self, queries: ReplacementQueries, query: int, item: int, features: Mapping[str, float]
+    ) -> Sequence[str]:
+        source, ordered = int(queries.sources[query]), int(queries.quantities[query])
+        reasons = []
+        if features.get("same_brand"):
+            reasons.append("same brand")
+        elif features["store_brand"]:
+            reasons.append("store brand")
+        if features.get("same_category"):
+            reasons.append("same category")
+        if features.get("same_size"):
+            reasons.append("same size")
+        elif "size_gap" in features:
+            units = units_for(self.catalog.sizes, source, item, ordered)
+            taken = f", so {units} for {ordered}" if units != ordered else ""
+            reasons.append(f"{self._size(item)} against {self._size(source)}{taken}")
+        change = queries.shelf.prices[item] - queries.shelf.prices[source]
+        if abs(change) >= 0.005:
+            reasons.append(f"{abs(change):,.2f} {'more' if change > 0 else 'less'} each")
+        elif change == change:
+            reasons.append("same price")
+        return reasons
+
+    def _size(self, row: int) -> str:
+        """As the catalog writes it, or else as it was read from the name."""
+        if stated := self.catalog.product(row)["size"]:
+            return stated
+        dimension, amount, pieces = self.catalog.sizes[row].tolist()
+        if dimension == PACK:
+            return f"{pieces:g} pieces"
+        each = f"{amount:.4g} {BASE_UNITS[int(dimension)]}"
+        return f"{pieces:g} x {each}" if pieces > 1 else each
+
+
+@kernel
+def _change(ratio: float) -> float:
+    if not 0 < ratio < np.inf:
+        return np.float32(np.nan)
+    return np.float32(min(max(np.log(np.float32(ratio)), -_WIDEST), _WIDEST))
+
+
+@kernel
+def _shared_path(categories: np.ndarray, source: int, item: int) -> float:
+    """The share of the source's category levels that the candidate is under too."""
+    depth = shared = 0
+    for level in range(categories.shape[1]):
+        depth += categories[source, level] != 0
+        shared += categories[source, level] == categories[item, level] != 0
+    return shared / depth if depth else np.nan
+
+
+@kernel
+def _compare(
+    kinds: tuple, measures: tuple, sources: np.ndarray, offsets: np.ndarray, items: np.ndarray
+) -> np.ndarray:
+    (leaves, categories, brands, store_brand), (sizes, prices, popularity) = kinds, measures
+    columns = np.full((len(items), 17), np.nan, np.float32)
+    for query in range(len(sources)):
+        source = sources[query]
+        source_price = np.log1p(prices[source])
+        source_popularity = np.log1p(max(popularity[source], 0))
+        for at in range(offsets[query], offsets[query + 1]):
+            item = items[at]
+            if leaves[source]:
+                columns[at, 0] = leaves[source] == leaves[item]
+                columns[at, 1] = _shared_path(categories, source, item)
+            if brands[source] and brands[item]:
+                columns[at, 2] = brands[source] == brands[item]
+            columns[at, 3], columns[at, 4] = store_brand[item], store_brand[source]
+            size = _change(size_ratio(sizes, source, item))
+            price = _change(prices[item] / prices[source])
+            if size == size:
+                same_pieces = sizes[item, COUNT] == sizes[source, COUNT]
+                columns[at, 5] = same_pieces and abs(size) < 0.02
+                columns[at, 6], columns[at, 7] = size, abs(size)
+                packs = 0 if same_pieces else _change(sizes[item, COUNT] / sizes[source, COUNT])
+                columns[at, 8] = abs(packs)
+            if sizes[source, DIMENSION] and sizes[source, AMOUNT]:
+                columns[at, 9] = sizes[source, DIMENSION] != sizes[item, DIMENSION]
+            if price == price:
+                columns[at, 10], columns[at, 11] = price, max(price, 0)
+                columns[at, 12], columns[at, 13] = abs(price) < 0.01, abs(price - size)
+            columns[at, 14], columns[at, 16] = source_price, source_popularity
+            columns[at, 15] = np.log(np.float32(1 + max(popularity[item], 0)))
+    return columns

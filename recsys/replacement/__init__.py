@@ -1,0 +1,1 @@
+"""Substitutes for a product that is out of stock."""

@@ -1,0 +1,30 @@
+"""The settings of the replacement pipeline, beyond those that every pipeline has."""
+
+from functools import cached_property
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from recsys.engine.settings import PipelineSettings
+from recsys.text.diets import DEFAULT_IMPLICATIONS, DEFAULT_NEEDS, Diets
+
+
+class ReplacementSettings(PipelineSettings):
+    needs: list[str] = list(DEFAULT_NEEDS)  # the dietary needs that a substitute must keep
+    spellings: dict[str, list[str]] = {}  # more ways to write a need; a new name is a new need
+    implications: dict[str, list[str]] = {
+        need: list(implied) for need, implied in DEFAULT_IMPLICATIONS.items()
+    }
+    costs_more_above: float = Field(1.2, ge=1)  # as a multiple of what the order would have cost
+    half_life_days: PositiveFloat = 120  # an event this old counts half
+    least_unlabelled_score: float = Field(0.0, ge=0, lt=1)  # without impressions, less is filler
+    held_back: float = Field(0.2, gt=0, lt=1)  # the share of impressions that train the ensembler
+    most_examples: PositiveInt = 16_000  # held-back events that the ensembler learns from
+    rivals: PositiveInt = 80  # candidates that nobody judged, sampled for each of those events
+
+    @cached_property
+    def diets(self) -> Diets:
+        names = dict.fromkeys([*self.needs, *self.spellings])
+        spelt = {
+            name: (*DEFAULT_NEEDS.get(name, ()), *self.spellings.get(name, ())) for name in names
+        }
+        return Diets(spelt, self.implications)

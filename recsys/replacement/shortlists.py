@@ -1,0 +1,83 @@
+"""The best substitutes for a batch of questions, as flat arrays."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from recsys.engine.batches import Candidates, Ranking
+from recsys.engine.pipeline import Engine
+from recsys.replacement.amounts import terms_of_sale
+from recsys.replacement.queries import Question, ReplacementQueries
+from recsys.stock import Shelf
+
+
+class Shortlists(NamedTuple):
+    """Query `q` answers request `numbers[q]`, with the entries `offsets[q]:offsets[q + 1]`."""
+
+    numbers: list[int]
+    queries: ReplacementQueries
+    ranking: Ranking
+    offsets: np.ndarray
+    positions: np.ndarray  # in the ranking
+    items: np.ndarray
+    probabilities: np.ndarray
+    price_differences: np.ndarray
+    costs_more: np.ndarray
+    quantities: np.ndarray
+
+
+def shortlists(
+    engine: Engine, questions: Mapping[int, Question], least_probability: float
+) -> Iterator[Shortlists]:
+    """Answer questions asked at one shelf. A later answer to a question replaces an earlier one.
+
+    Retrievers know the shelf but not the filters. Where those leave a list short, as a rare
+    dietary need does, the question is asked again at a shelf of only what they allow.
+    """
+    first = _shortlists(engine, questions, least_probability)
+    yield first
+    offsets = first.ranking.candidates.offsets.tolist()
+    for query, (number, question) in enumerate(questions.items()):
+        found = offsets[query + 1] - offsets[query]
+        if found < question.limit:
+            shelf = _narrowed(engine, question)
+            if np.count_nonzero(shelf.allowed) > found:
+                again = {number: question._replace(shelf=shelf)}
+                yield _shortlists(engine, again, least_probability)
+
+
+def _shortlists(
+    engine: Engine, questions: Mapping[int, Question], least_probability: float
+) -> Shortlists:
+    asked = list(questions.values())
+    queries, limits = ReplacementQueries.of(asked), [each.limit for each in asked]
+    ranking = engine.rank(queries, max(limits))
+    offsets, positions = ranking.candidates.best(ranking.probabilities, np.array(limits))
+    if least_probability:
+        good = ranking.probabilities[positions] >= least_probability
+        offsets, positions = Candidates(offsets, positions.astype(np.int32)).where(good)
+    items, context = ranking.candidates.items[positions], engine.context
+    terms = terms_of_sale(
+        context.catalog.sizes,
+        queries.shelf.prices,
+        queries.sources,
+        queries.quantities,
+        offsets,
+        items,
+        float(context.settings.costs_more_above),
+    )
+    chances = ranking.probabilities[positions]
+    return Shortlists(list(questions), queries, ranking, offsets, positions, items, chances, *terms)
+
+
+def _narrowed(engine: Engine, question: Question) -> Shelf:
+    queries = ReplacementQueries.of([question])
+    rows = np.flatnonzero(question.shelf.allowed).astype(np.int32)
+    candidates = Candidates(np.array([0, len(rows)]), rows)
+    for rule in engine.filters:
+        candidates = candidates.where(engine.passes(rule, queries, candidates))
+    allowed = np.zeros_like(question.shelf.allowed)
+    allowed[candidates.items] = True
+    allowed[queries.excluded.values] = False
+    return Shelf(allowed, question.shelf.prices)
