@@ -11,7 +11,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise, but NaN keeps its meaning: "unknown".
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-_threads = threading.local()
+
+
+class _Workspace(threading.local):
+    def __init__(self) -> None:
+        self.arrays: dict[str, np.ndarray] = {}
+
+
+workspace = _Workspace()  # a server with many threads sets `arrays`, to share a few between them
 
 
 def kernel(function: Function) -> Function:
@@ -24,9 +31,9 @@ def kernel(function: Function) -> Function:
 
 def scratch(name: str, size: int, dtype: type = np.float32) -> np.ndarray:
     """This thread's array of at least `size` zeros. A kernel must zero again what it wrote."""
-    array = _threads.__dict__.get(name)
+    array = workspace.arrays.get(name)
     if array is None or len(array) < size:
-        array = _threads.__dict__[name] = np.zeros(size + size // 8, dtype)
+        array = workspace.arrays[name] = np.zeros(size + size // 8, dtype)
     return array
 
 
