@@ -47,6 +47,24 @@ def split_tokens(text: np.ndarray, table: np.ndarray) -> int:
 
 
 @kernel
+def span_hash(text: np.ndarray, start: int, end: int) -> int:
+    """The hash of some tokens run together. For a single token it is that token's own."""
+    state = 0x811C9DC5
+    for position in range(start, end):
+        if text[position] != SPACE:
+            state = (state ^ text[position]) * 0x100000001B3
+    return mixed(state)
+
+
+@kernel
+def word_end(text: np.ndarray, position: int) -> int:
+    """Where the first space from `position` on is, or else the end of the text."""
+    while position < len(text) and text[position] != SPACE:
+        position += 1
+    return position
+
+
+@kernel
 def number_in(text: np.ndarray, start: int, end: int) -> float:
     """The value of a numeric token; NaN for one such as 1.2.3."""
     value, scale, points = 0.0, 1.0, 0

@@ -1,0 +1,173 @@
+"""Products whose labelled offers resemble this one."""
+
+import numpy as np
+import polars as pl
+from pydantic import PositiveInt
+
+from recsys import api
+from recsys.api import Candidates, History, Ragged, Retriever, Scorer, grown, kernel, row_of
+from recsys.keys import keys_of
+from recsys.matching.queries import OfferQueries, columns_of_table
+from recsys_plugins.indexes.lexical import COSINE, LexicalIndex
+from recsys_plugins.wording.profiles import profiles_of
+
+NONE = -1  # the product of an offer that has none
+
+
+class KnownOffers(Retriever, Scorer):
+    """Labelled offers, in an index of their own. Those with no product count against a match."""
+
+    name = "known-offers"
+    pipelines = ("matching",)
+    features = ("count", "nearest", "mean", "nearest_none", "over_none", "same_merchant", "price")
+    saved = ("titles", "texts", "products", "merchants", "prices", "by_product", "profiles")
+
+    class Options(api.Options):
+        per_product: PositiveInt = 16  # the latest are kept
+        postings: PositiveInt = 1000
+
+    def setup(self) -> None:
+        self.titles = LexicalIndex()
+        self.texts = Ragged.empty(dtype=np.uint8)
+        self.products, self.merchants = np.zeros(0, np.int32), np.zeros(0, np.int64)
+        self.prices = np.zeros(0)
+        self.by_product = Ragged.empty()
+        self.profiles = profiles_of(self.texts, self.by_product)
+        self.restored()
+
+    def restored(self) -> None:
+        self._all = np.ones(len(self.products), bool)
+
+    def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
+        size = len(self.catalog)
+        for name in ("by_product", "profiles"):
+            starts, ends, values = getattr(self, name)
+            setattr(self, name, Ragged(grown(starts, size), grown(ends, size), values))
+
+    def fit(self, history: History) -> None:
+        recency = pl.int_range(pl.len(), 0, -1).over("product")
+        kept = (recency <= self.options.per_product) | pl.col("product").is_null()
+        offers = self._read(history.table.filter(kept))
+        queries, self.products, self.merchants, self.prices = offers
+        self.texts = queries.texts
+        self.titles.build(queries.terms)
+        matched = np.flatnonzero(self.products >= 0).astype(np.int32)
+        self.by_product = Ragged.from_groups(self.products[matched], matched, len(self.catalog))
+        self.profiles = profiles_of(self.texts, self.by_product)
+        self.restored()
+
+    def observe(self, history: History) -> None:
+        queries, products, merchants, prices = self._read(history.table)
+        rows = np.arange(len(products)) + len(self.products)
+        self.titles.put(rows, queries.terms)
+        self.texts = self.texts.put(rows, queries.texts)
+        self.products = api.put(self.products, rows, products)
+        self.merchants = api.put(self.merchants, rows, merchants)
+        self.prices = api.put(self.prices, rows, prices)
+        self._all = grown(self._all, len(self.products), True)
+        offers: dict[int, list[int]] = {}
+        for row, product in zip(rows.tolist(), products.tolist(), strict=True):
+            if product != NONE:
+                offers.setdefault(product, self.by_product.row(product).tolist()).append(row)
+        latest = Ragged.from_lists([each[-self.options.per_product :] for each in offers.values()])
+        changed = np.array(list(offers), np.int64)
+        self.by_product = self.by_product.put(changed, latest)
+        self.profiles = self.profiles.put(changed, profiles_of(self.texts, latest))
+
+    def fold(self) -> None:
+        self.titles.fold(self.context.lock)
+
+    def retrieve(self, queries: OfferQueries, count: int) -> Candidates:
+        near = queries.once(self, self._near)
+        products = self.products[near.items]
+        return Candidates(near.offsets, products).where(products != NONE)
+
+    def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
+        offers = Candidates(*_offers_of(*candidates, self.by_product, self.nearest_nones(queries)))
+        cosines = self.titles.similarity(queries.terms, offers)
+        merchants = keys_of([merchant or "" for merchant in queries.offers["merchant_id"]])
+        known = (self.by_product, self.merchants, self.prices)
+        return _features(*candidates, offers.offsets, cosines, (merchants, queries.prices), known)
+
+    def nearest_nones(self, queries: OfferQueries) -> np.ndarray:
+        """For each query, a known offer near it that has no product, or -1."""
+        return _first_nones(*queries.once(self, self._near), self.products)
+
+    def _near(self, queries: OfferQueries) -> Candidates:
+        nothing = queries.items
+        return self.titles.search(queries.terms, 6, self._all, nothing, self.options.postings)
+
+    def _read(
+        self, offers: pl.DataFrame
+    ) -> tuple[OfferQueries, np.ndarray, np.ndarray, np.ndarray]:
+        queries = OfferQueries.of(columns_of_table(offers), api.Shelf(self._all, self.prices))
+        merchants = keys_of(offers["merchant_id"].fill_null("").to_list())
+        products = offers["product"].fill_null(NONE).to_numpy(writable=True)
+        return queries, products, merchants, queries.prices
+
+
+@kernel
+def _first_nones(offsets: np.ndarray, offers: np.ndarray, products: np.ndarray) -> np.ndarray:
+    nones = np.full(len(offsets) - 1, -1, np.int32)
+    for query in range(len(nones)):
+        for position in range(offsets[query + 1] - 1, offsets[query] - 1, -1):
+            if products[offers[position]] == NONE:
+                nones[query] = offers[position]
+    return nones
+
+
+@kernel
+def _offers_of(
+    offsets: np.ndarray, items: np.ndarray, by_product: Ragged, nones: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each query: its candidates' known offers in order, then the nearest with no product."""
+    room = len(nones)
+    for item in items:
+        room += by_product.ends[item] - by_product.starts[item]
+    bounds, offers, filled = np.zeros_like(offsets), np.empty(room, np.int32), 0
+    for query in range(len(nones)):
+        for position in range(offsets[query], offsets[query + 1]):
+            for offer in row_of(by_product, items[position]):
+                offers[filled] = offer
+                filled += 1
+        if nones[query] >= 0:
+            offers[filled] = nones[query]
+            filled += 1
+        bounds[query + 1] = filled
+    return bounds, offers[:filled]
+
+
+@kernel
+def _features(
+    offsets: np.ndarray,
+    items: np.ndarray,
+    bounds: np.ndarray,
+    cosines: np.ndarray,
+    asked: tuple,
+    known: tuple,
+) -> np.ndarray:
+    (merchants, prices), (by_product, known_merchants, known_prices) = asked, known
+    features = np.full((len(items), 7), np.nan, np.float32)
+    for query in range(len(offsets) - 1):
+        read = bounds[query]
+        for position in range(offsets[query], offsets[query + 1]):
+            offers = row_of(by_product, items[position])
+            nearest, total, same_merchant, price = 0.0, 0.0, False, -1.0
+            for offer in offers:
+                nearest, total = max(nearest, cosines[read, COSINE]), total + cosines[read, COSINE]
+                same_merchant |= (
+                    merchants[query] != 0 and known_merchants[offer] == merchants[query]
+                )
+                if prices[query] > 0 and known_prices[offer] > 0:
+                    ratio = prices[query] / known_prices[offer]
+                    price = max(price, min(ratio, 1 / ratio))
+                read += 1
+            features[position, 0], features[position, 5] = np.log1p(len(offers)), same_merchant
+            if len(offers):
+                features[position, 1], features[position, 2] = nearest, total / len(offers)
+            if price >= 0:
+                features[position, 6] = price
+        none = cosines[read, COSINE] if read < bounds[query + 1] else 0
+        for position in range(offsets[query], offsets[query + 1]):
+            features[position, 3], features[position, 4] = none, features[position, 1] - none
+    return features

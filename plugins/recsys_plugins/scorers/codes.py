@@ -1,0 +1,62 @@
+"""Agreement of model codes and quantities."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from recsys.api import Candidates, Ragged, Scorer, kernel, row_of
+from recsys.matching.queries import OfferQueries
+from recsys.text.quantities import compare_quantities, quantities_of
+from recsys_plugins.wording.codes import BEST, FINDINGS, MIXED, NEAR_MISS, find_codes
+
+_FINDINGS = ("count", "mixed", "best", "worst", "longest", "near_miss", "tail")
+
+
+class Codes(Scorer):
+    """Whether each side has the other's model codes, and whether their sizes and counts agree."""
+
+    name = "codes"
+    pipelines = ("matching",)
+    features = (
+        *(f"{side}_{finding}" for side in ("offer", "product") for finding in _FINDINGS),
+        *("other_code", "same_quantity", "other_quantity"),
+    )
+
+    def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
+        offers = (queries.texts, quantities_of(queries.texts))
+        return _score(*candidates, *offers, self.catalog.texts, self.catalog.quantities)
+
+    def explain(
+        self, queries: OfferQueries, query: int, item: int, features: Mapping[str, float]
+    ) -> Sequence[str]:
+        reasons = {
+            "same model code": features["product_longest"] and not features["other_code"],
+            "another model code": features["other_code"],
+            "same size": features["same_quantity"] and not features["other_quantity"],
+            "another size or count": features["other_quantity"],
+        }
+        return [reason for reason, holds in reasons.items() if holds]
+
+
+@kernel
+def _score(
+    offsets: np.ndarray,
+    items: np.ndarray,
+    texts: Ragged,
+    quantities: Ragged,
+    names: Ragged,
+    name_quantities: Ragged,
+) -> np.ndarray:
+    features = np.empty((len(items), 2 * FINDINGS + 3), np.float32)
+    for query in range(len(offsets) - 1):
+        text, stated = row_of(texts, query), row_of(quantities, query)
+        for position in range(offsets[query], offsets[query + 1]):
+            item, row = items[position], features[position]
+            offer, product = row[:FINDINGS], row[FINDINGS : 2 * FINDINGS]
+            find_codes(text, row_of(names, item), offer)
+            find_codes(row_of(names, item), text, product)
+            alike = max(offer[BEST], product[BEST], offer[NEAR_MISS], product[NEAR_MISS])
+            unfound = offer[BEST] < 1 and product[BEST] < 1
+            row[-3] = offer[MIXED] > 0 and product[MIXED] > 0 and unfound and alike >= 0
+            row[-2], row[-1] = compare_quantities(stated, row_of(name_quantities, item))
+    return features

@@ -1,0 +1,113 @@
+"""An offer's brand and price beside a product's."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from recsys.api import Candidates, Ragged, Scorer, kernel, put, row_of
+from recsys.matching.queries import OfferQueries
+from recsys.text.normalise import label_code, normalise_all
+from recsys.text.tokens import span_hash, word_end
+
+_BRAND_WORDS = 4
+
+
+class OfferFields(Scorer):
+    """Whether the offer names this brand or another, and how near its price is."""
+
+    name = "offer-fields"
+    pipelines = ("matching",)
+    features = ("same_brand", "other_brand", "price_nearness", "price_ratio")
+    saved = ("brands", "all_brands", "currencies")
+
+    def setup(self) -> None:
+        self.brands = np.zeros(0, np.int32)  # each product's, as `span_hash` gives it; 0 for none
+        self.all_brands = np.zeros(0, np.int32)  # sorted
+        self.currencies = np.zeros(0, np.int32)
+
+    def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
+        brands = _hashes(normalise_all(products["brand"].to_list()))
+        self.brands = put(self.brands, rows, brands)
+        if not np.isin(brands, self.all_brands).all():
+            self.all_brands = np.union1d(self.all_brands, brands)
+        self.currencies = put(self.currencies, rows, _codes(products["currency"].to_list()))
+
+    def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
+        offers = (queries.texts, queries.prices, _codes(queries.offers["currency"]))
+        products = (self.catalog.texts, self.catalog.prices, self.currencies)
+        return _score(*candidates, offers, products, self.brands, self.all_brands)
+
+    def explain(
+        self, queries: OfferQueries, query: int, item: int, features: Mapping[str, float]
+    ) -> Sequence[str]:
+        reasons = {"same_brand": "same brand", "other_brand": "another brand"}
+        return [reason for name, reason in reasons.items() if features.get(name)]
+
+
+def _codes(labels: Sequence[str | None]) -> np.ndarray:
+    return np.fromiter(map(label_code, labels), np.int32, len(labels))
+
+
+@kernel
+def _hashes(texts: Ragged) -> np.ndarray:
+    hashes = np.zeros(len(texts.starts), np.int32)
+    for row in range(len(hashes)):
+        if texts.ends[row] > texts.starts[row]:
+            hashes[row] = span_hash(texts.values, texts.starts[row], texts.ends[row])
+    return hashes
+
+
+@kernel
+def _score(
+    offsets: np.ndarray,
+    items: np.ndarray,
+    offers: tuple,
+    products: tuple,
+    brands: np.ndarray,
+    all_brands: np.ndarray,
+) -> np.ndarray:
+    (texts, prices, currencies), (names, product_prices, product_currencies) = offers, products
+    features = np.full((len(items), 4), np.nan, np.float32)
+    for query in range(len(offsets) - 1):
+        text = row_of(texts, query)
+        leading = _leading_brand(text, all_brands)
+        for position in range(offsets[query], offsets[query + 1]):
+            item = items[position]
+            if brands[item]:
+                same = leading == brands[item] or _names(text, brands[item])
+                other = not same and leading != 0 and not _names(row_of(names, item), leading)
+                features[position, 0], features[position, 1] = same, other
+            currency = product_currencies[item]
+            comparable = currency == currencies[query] or not currency or not currencies[query]
+            if comparable and prices[query] > 0 and product_prices[item] > 0:
+                ratio = prices[query] / product_prices[item]
+                features[position, 2] = min(ratio, 1 / ratio)
+                features[position, 3] = min(max(np.log(ratio), -2), 2)
+    return features
+
+
+@kernel
+def _leading_brand(text: np.ndarray, all_brands: np.ndarray) -> int:
+    """The shortest of the catalog's brands that a text starts with, or 0."""
+    end = -1
+    for _ in range(_BRAND_WORDS):
+        end = min(word_end(text, end + 1), len(text))
+        brand = span_hash(text, 0, end)
+        at = np.searchsorted(all_brands, brand)
+        if at < len(all_brands) and all_brands[at] == brand:
+            return brand
+    return 0
+
+
+@kernel
+def _names(text: np.ndarray, brand: int) -> bool:
+    start = 0
+    while start < len(text):
+        end = start - 1
+        for _ in range(_BRAND_WORDS):
+            end = min(word_end(text, end + 1), len(text))
+            if span_hash(text, start, end) == brand:
+                return True
+        start = word_end(text, start) + 1
+    return False

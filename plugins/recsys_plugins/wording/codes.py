@@ -1,0 +1,71 @@
+"""Model codes, found in one text and looked for in another, however it spaces them."""
+
+import numpy as np
+
+from recsys.api import kernel
+from recsys.text.normalise import POINT, SPACE, is_digit
+from recsys.text.tokens import word_end
+
+# What `find_codes` reports: of the codes in one text, how well the other has them.
+COUNT, MIXED, BEST, WORST, LONGEST, NEAR_MISS, TAIL = range(7)
+FINDINGS = 7
+
+
+@kernel
+def find_codes(text: np.ndarray, other: np.ndarray, findings: np.ndarray) -> None:
+    """BEST and WORST are shares of a code's length. TAIL is how far `other` runs on after one."""
+    findings[:] = 0
+    findings[WORST], end = 1, -1
+    while end < len(text):
+        start = end + 1
+        end = word_end(text, start)
+        digits, letters = _make_up(text, start, end)
+        if digits == 0:
+            continue
+        head, alike, tail = _best_alignment(text[start:end], other)
+        share = head / (end - start)
+        findings[COUNT] += 1
+        findings[MIXED] += letters > 0
+        findings[BEST], findings[WORST] = max(findings[BEST], share), min(findings[WORST], share)
+        if share == 1 and head > findings[LONGEST]:
+            findings[LONGEST], findings[TAIL] = min(head, 12), min(tail, 4)
+        elif share < 1 and alike > head:
+            findings[NEAR_MISS] = max(findings[NEAR_MISS], alike / (end - start))
+    if findings[COUNT] == 0:
+        findings[BEST] = findings[WORST] = np.nan
+
+
+@kernel
+def _make_up(text: np.ndarray, start: int, end: int) -> tuple[int, int]:
+    """A code's digits and letters. (0, 0) for a word that is no code, such as 128gb or 2.5."""
+    digits = runs = 0
+    for position in range(start, end):
+        if text[position] == POINT or text[position] >= 128:
+            return 0, 0
+        digits += is_digit(text[position])
+        runs += position == start or is_digit(text[position]) != is_digit(text[position - 1])
+    if end - start < 4 or (runs == 2 and is_digit(text[start]) and digits < 4):
+        return 0, 0
+    return digits, end - start - digits
+
+
+@kernel
+def _best_alignment(code: np.ndarray, other: np.ndarray) -> tuple[int, int, int]:
+    """Where `other` has most of a code: the head in common, all characters alike, and its tail."""
+    best_head = best_alike = best_tail = 0
+    for start in range(len(other)):
+        if other[start] != code[0]:
+            continue
+        if start and is_digit(code[0]) and is_digit(other[start - 1]):
+            continue
+        head, alike, position = 0, 0, start
+        for at in range(len(code)):
+            position += position < len(other) and other[position] == SPACE
+            if position == len(other):
+                break
+            alike += other[position] == code[at]
+            head += alike == at + 1
+            position += 1
+        if alike + head > best_alike + best_head:
+            best_head, best_alike, best_tail = head, alike, word_end(other, position) - position
+    return best_head, best_alike, best_tail

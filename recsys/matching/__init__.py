@@ -1,0 +1,1 @@
+"""Which product is this merchant's offer?"""

@@ -1,0 +1,233 @@
+"""From ranked candidates to a decision and its reason."""
+
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from recsys.answers import Decision
+from recsys.engine.batches import Ranking
+from recsys.errors import ConfigError, choices
+from recsys.kernels import best_positions, kernel
+from recsys.matching.settings import MatchingSettings
+
+# How a reason starts. Training reads it to tell which decisions a reviewer changed.
+OPENINGS: dict[Decision, str] = {
+    "match": "matched by ",
+    "review": "uncertain: ",
+    "no_match": "no product: ",
+    "unusable": "unusable: ",
+}
+_OUTCOMES: list[tuple[Decision, str]] = [
+    ("match", "text"),
+    ("match", "a manual match"),
+    ("match", "a merchant's rule"),
+    ("review", "below the probability needed for a match"),
+    ("review", "several products fit its identifier or name"),
+    ("no_match", "none is likely"),
+    ("no_match", "a manual match says so"),
+    ("no_match", "a merchant's rule says so"),
+    ("unusable", "no text or known identifier"),
+    ("unusable", "the title is too long"),
+]
+TEXT, MANUAL, RULE, UNSURE, SHARED, UNLIKELY, MANUAL_NONE, RULE_NONE, EMPTY, TOO_LONG = range(10)
+_FIRST_PROOF = len(_OUTCOMES)
+_UNTESTED_PROOF = (99, 100)  # right of all: what a proof is taken to be worth before any labels
+NEVER = 2.0  # a threshold that no probability reaches
+
+
+class Decisions(NamedTuple):
+    """A row per offer."""
+
+    outcomes: np.ndarray  # positions in `Decider.decisions` and `Decider.reasons`
+    products: np.ndarray  # the best candidate, or -1
+    probabilities: np.ndarray
+
+    def overrule(self, offer: int, outcome: int, product: int) -> None:
+        self.outcomes[offer], self.products[offer] = outcome, product
+        self.probabilities[offer] = product >= 0
+
+    def shortlists(self, ranking: Ranking, limit: int) -> tuple[np.ndarray, ...]:
+        """Offsets, then the positions (or -1), rows and probabilities of each offer's best."""
+        ranked = (*ranking.candidates, ranking.probabilities)
+        return _shortlists(*ranked, self.products, self.probabilities, limit)
+
+
+class Decider:
+    """Proofs first, then the probability against a threshold. A veto stops either."""
+
+    saved = ("threshold", "worth", "verified")
+
+    def __init__(self, settings: MatchingSettings, features: Sequence[str]) -> None:
+        self.settings = settings
+        self.proofs = _active(settings.proofs, features, "proofs")
+        self.vetoes = _active(settings.vetoes, features, "vetoes")
+        self._proof_columns = np.array([features.index(name) for name in self.proofs], np.int64)
+        self._veto_columns = np.array([features.index(name) for name in self.vetoes], np.int64)
+        outcomes = _OUTCOMES + [("match", reason) for reason in self.proofs.values()]
+        outcomes += [("review", reason) for reason in self.vetoes.values()]
+        self.decisions = [decision for decision, _ in outcomes]
+        self.reasons = [OPENINGS[decision] + reason for decision, reason in outcomes]
+        self.threshold = settings.precision
+        self.verified = False  # whether labels set the threshold
+        # The chance that each proof is right; 0 for one that labels have discredited.
+        self.worth = np.full(len(self.proofs), np.divide(*_UNTESTED_PROOF))
+
+    def decide(self, ranking: Ranking) -> Decisions:
+        return self._decide(ranking, self.threshold)
+
+    def matched(self, decisions: Decisions) -> np.ndarray:
+        return (np.array(self.decisions) == "match")[decisions.outcomes]
+
+    def fit(self, ranking: Ranking, truth: np.ndarray) -> list[str]:
+        """Set the threshold from held-out probabilities and true products. Returns notes."""
+        notes = self._test_proofs(self._decide(ranking, NEVER), truth)
+        decisions = self._decide(ranking, 0.0)
+        by_text = decisions.outcomes == TEXT
+        probabilities = decisions.probabilities[by_text]
+        order = np.argsort(-probabilities, kind="stable")
+        probabilities, right = probabilities[order], (decisions.products == truth)[by_text][order]
+        target = f"{self.settings.precision:.1%}".replace(".0%", "%")
+        if not self._reached(np.ones(right.sum() // 2)).any():
+            return [*notes, f"too few labelled offers: the precision of {target} is unverified"]
+        self.verified = True
+        last_of_equals = np.r_[np.diff(probabilities) != 0, True]
+        enough = np.flatnonzero(self._reached(right) & last_of_equals)
+        if len(enough) == 0:
+            self.threshold = NEVER
+            advice = "so those go to review. Add labels, or lower matching.precision."
+            return [*notes, f"no threshold gives matches by text a precision of {target}, {advice}"]
+        self.threshold = max(float(probabilities[enough[-1]]), 0.5)
+        return notes
+
+    def _test_proofs(self, decisions: Decisions, truth: np.ndarray) -> list[str]:
+        notes = []
+        for proof, (name, reason) in enumerate(self.proofs.items()):
+            right = (decisions.products == truth)[decisions.outcomes == _FIRST_PROOF + proof]
+            worth = (right.sum() + _UNTESTED_PROOF[0]) / (len(right) + _UNTESTED_PROOF[1])
+            self.worth[proof] = worth
+            if name in self.settings.doubted_proofs and worth < self.settings.precision:
+                self.worth[proof] = 0
+                share = f"{right.sum():,} of {len(right):,} labelled offers"
+                notes.append(f"{reason} was right for only {share}, so it settles no match")
+        return notes
+
+    def _reached(self, right: np.ndarray) -> np.ndarray:
+        """Whether Wilson's lower bound on the precision of each head of a list is on target."""
+        z = NormalDist().inv_cdf(self.settings.confidence)
+        counts = np.arange(1, len(right) + 1)
+        shares = np.cumsum(right) / counts
+        spread = z * np.sqrt(shares * (1 - shares) / counts + z**2 / (4 * counts**2))
+        bounds = (shares + z**2 / (2 * counts) - spread) / (1 + z**2 / counts)
+        return bounds >= self.settings.precision
+
+    def _decide(self, ranking: Ranking, threshold: float) -> Decisions:
+        candidates, features, probabilities, _ = ranking
+        guards = (self._proof_columns, self.worth, self._veto_columns)
+        levels = (threshold, self.settings.review_above, self.settings.precision)
+        return Decisions(*_decide(*candidates, features.values, probabilities, guards, levels))
+
+
+def _active(reasons: Mapping[str, str], features: Sequence[str], setting: str) -> dict[str, str]:
+    """Those that are turned on, and whose scorer is in the pipeline."""
+    scorers = {name.partition(".")[0] for name in features}
+    active = {name: reason for name, reason in reasons.items() if reason}
+    for name in active:
+        if name not in features and name.partition(".")[0] in scorers:
+            problem = f"no feature is named {name!r}. {choices(name, features)}"
+            raise ConfigError(f"matching.{setting}: {problem}")
+    return {name: reason for name, reason in active.items() if name in features}
+
+
+@kernel
+def _decide(
+    offsets: np.ndarray,
+    items: np.ndarray,
+    features: np.ndarray,
+    probabilities: np.ndarray,
+    guards: tuple,
+    levels: tuple,
+) -> tuple[np.ndarray, ...]:
+    (proofs, worth, vetoes), (threshold, review_above, precision) = guards, levels
+    size = len(offsets) - 1
+    outcomes, products = np.full(size, UNLIKELY, np.int32), np.full(size, -1, np.int32)
+    chances = np.zeros(size, np.float32)
+    for offer in range(size):
+        start, end = offsets[offer], offsets[offer + 1]
+        if start == end:
+            continue
+        best = start + np.argmax(probabilities[start:end])
+        chance = probabilities[best]
+        outcome = TEXT if chance >= threshold else UNSURE if chance >= review_above else UNLIKELY
+        for proof in range(len(proofs)):
+            holder, share = _holder(start, end, features, proofs[proof], probabilities, vetoes)
+            if holder >= 0 and worth[proof] > 0:
+                best, chance = holder, max(worth[proof] * share, probabilities[holder])
+                outcome = _FIRST_PROOF + proof if share >= precision else SHARED
+                break
+        veto = _first_veto(features, best, vetoes)
+        if veto >= 0 and outcome != UNLIKELY:
+            outcome, chance = _FIRST_PROOF + len(proofs) + veto, probabilities[best]
+        outcomes[offer], products[offer], chances[offer] = outcome, items[best], chance
+    return outcomes, products, chances
+
+
+@kernel
+def _shortlists(
+    offsets: np.ndarray,
+    items: np.ndarray,
+    probabilities: np.ndarray,
+    chosen: np.ndarray,
+    chances: np.ndarray,
+    limit: int,
+) -> tuple[np.ndarray, ...]:
+    """The chosen product leads, and the others share no more than the chance that it leaves."""
+    room = len(items) + len(chosen)
+    positions, rows = np.full(room, -1, np.int64), np.empty(room, np.int32)
+    listed, bounds, filled = np.empty(room, np.float32), np.zeros_like(offsets), 0
+    for offer in range(len(chosen)):
+        start, end, first = offsets[offer], offsets[offer + 1], filled
+        if chosen[offer] >= 0 and limit:
+            rows[first], listed[first] = chosen[offer], chances[offer]
+            filled += 1
+            for rank in best_positions(probabilities[start:end], end - start):
+                position = start + rank
+                if items[position] == chosen[offer]:
+                    positions[first] = position
+                elif filled < first + limit:
+                    positions[filled], rows[filled] = position, items[position]
+                    listed[filled] = min(probabilities[position], 1 - chances[offer])
+                    filled += 1
+        bounds[offer + 1] = filled
+    return bounds, positions[:filled], rows[:filled], listed[:filled]
+
+
+@kernel
+def _first_veto(features: np.ndarray, position: int, vetoes: np.ndarray) -> int:
+    for veto in range(len(vetoes)):
+        if features[position, vetoes[veto]] > 0:
+            return veto
+    return -1
+
+
+@kernel
+def _holder(
+    start: int,
+    end: int,
+    features: np.ndarray,
+    proof: int,
+    probabilities: np.ndarray,
+    vetoes: np.ndarray,
+) -> tuple[int, float]:
+    """The likeliest candidate that has a proof, and its share of the odds of all that have it."""
+    best, best_odds, total = -1, 0.0, 0.0
+    for position in range(start, end):
+        if features[position, proof] > 0:
+            odds = probabilities[position] + 0.002  # text that fits none of them settles nothing
+            if _first_veto(features, position, vetoes) >= 0:
+                odds *= 1e-6
+            total += odds
+            if odds > best_odds:
+                best, best_odds = position, odds
+    return best, best_odds / total

@@ -1,0 +1,47 @@
+"""The settings of the matching pipeline."""
+
+import re
+
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
+
+from recsys.engine.settings import Options, PipelineSettings
+
+
+class Rule(Options):
+    """A merchant's offers with this SKU, or with this pattern in their title, are one product."""
+
+    merchant_id: str | None = None  # None stands for every merchant
+    sku: str | None = None
+    pattern: str | None = None  # a regular expression, in which case does not count
+    product_id: str  # empty for "no product"
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return pattern
+
+    @model_validator(mode="after")
+    def _names_offers(self) -> "Rule":
+        if bool(self.sku) == bool(self.pattern):
+            raise ValueError("a rule needs either a sku or a pattern")
+        return self
+
+
+class MatchingSettings(PipelineSettings):
+    precision: float = Field(0.95, ge=0.5, lt=1)  # of the matches made by text
+    confidence: float = Field(0.95, ge=0.5, lt=1)  # that the precision is reached
+    review_above: float = Field(0.1, ge=0, le=1)  # a less likely candidate is no match
+    rules: list[Rule] = []
+    # Features that overrule the probability when positive, each with its reason. "" turns one off.
+    proofs: dict[str, str] = {}  # settle a match, the first one first
+    vetoes: dict[str, str] = {}  # send a match to review
+    doubted_proofs: list[str] = []  # are dropped if labels show them to miss the precision
+    folds: int = Field(5, ge=1, le=20)  # each gives examples from plugins fitted on the rest
+    most_examples: int = Field(60_000, ge=100)
+    new_share: float = Field(0.15, ge=0, le=1)  # of products, whose known offers a fold hides
+    none_share: float = Field(0.15, ge=0, lt=1)  # the least share of examples with no product
+    made_up_offers: NonNegativeInt = 8000  # with no labels; fewer as labels grow

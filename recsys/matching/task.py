@@ -1,0 +1,197 @@
+"""The matching pipeline: offers in, decisions out."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from recsys.answers import Match, Suggestion
+from recsys.changes import MatchFeedback
+from recsys.engine.batches import History, Ranking
+from recsys.errors import RequestError
+from recsys.limits import MAX_DESCRIPTION_LENGTH, MAX_LIMIT, MAX_TEXT_LENGTH
+from recsys.matching import decisions as outcome
+from recsys.matching.decisions import Decider, Decisions
+from recsys.matching.queries import (
+    OFFER_FIELDS,
+    OFFER_SCHEMA,
+    OfferColumns,
+    OfferQueries,
+    columns_of_offers,
+    columns_of_table,
+)
+from recsys.matching.reviews import labelled_offers
+from recsys.matching.rules import Rules
+from recsys.matching.settings import MatchingSettings
+from recsys.matching.training import MatchTrainer
+from recsys.matching.verdicts import NO_PRODUCT, NO_VERDICT, Verdicts
+from recsys.plugins.context import Context
+from recsys.requests import Offer
+from recsys.stock import Shelf
+from recsys.task import Task, Trained, in_parallel
+
+_BATCH = 1000  # offers whose features stay in the processor's cache
+_LONGEST = {name: MAX_TEXT_LENGTH for name in OFFER_FIELDS if name != "price"}
+_LONGEST["description"] = MAX_DESCRIPTION_LENGTH
+
+
+class Decided(NamedTuple):
+    """A batch of offers at each stage."""
+
+    queries: OfferQueries
+    ranking: Ranking
+    decisions: Decisions
+
+
+class Matching(Task):
+    name = "matching"
+    Settings = MatchingSettings
+    saved = ("decider", "verdicts")
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.decider = Decider(self.settings, self.engine.feature_names)
+        self.rules = Rules(self.settings.rules, self.catalog)
+        self.verdicts = Verdicts()
+
+    def match(
+        self, offers: Sequence[Offer], *, explain: bool = False, limit: int = 5
+    ) -> list[Match]:
+        """A decision for each offer, in order, with its `limit` best candidates."""
+        _check(offers, limit)
+        matches = []
+        for start in range(0, len(offers), _BATCH):
+            with self.lock:
+                decided = self.decide(columns_of_offers(offers[start : start + _BATCH]))
+                matches += self._matches(decided, explain, limit)
+        return matches
+
+    def match_table(self, offers: pl.DataFrame) -> pl.DataFrame:
+        """The decisions, then the offers' own columns, so that a corrected copy can be trained on."""
+
+        def decide(start: int) -> tuple[Decisions, list[str | None]]:
+            with self.lock:
+                decisions = self.decide(columns_of_table(offers.slice(start, _BATCH))).decisions
+                return decisions, self._ids(decisions.products)
+
+        parts = list(in_parallel(decide, range(0, max(len(offers), 1), _BATCH)))
+        outcomes = np.concatenate([decisions.outcomes for decisions, _ in parts])
+        decisions = pl.Series(self.decider.decisions)[outcomes]
+        candidates = pl.Series([each for _, ids in parts for each in ids], dtype=pl.String)
+        answers = offers.select(
+            "offer_id",
+            decision=decisions,
+            product_id=candidates.clone().set(decisions != "match", None),
+            candidate_id=candidates,
+            probability=np.concatenate([each.probabilities for each, _ in parts], dtype=float),
+            reason=pl.Series(self.decider.reasons)[outcomes],
+        )
+        return answers.hstack(offers.drop(answers.columns, strict=False))
+
+    def queries(self, offers: OfferColumns) -> OfferQueries:
+        """A product that is out of stock can still be matched. A deleted one cannot."""
+        return OfferQueries.of(offers, Shelf(self.catalog.alive, self.catalog.prices))
+
+    def decide(self, offers: OfferColumns) -> Decided:
+        """One batch through every stage. The caller holds the lock."""
+        queries = self.queries(offers)
+        confirmed, queries.excluded = self.verdicts.of(queries)
+        ranking = self.engine.rank(queries)
+        decisions = self.decider.decide(ranking)
+        blank = (queries.texts.lengths == 0) & (decisions.outcomes == outcome.UNLIKELY)
+        for offer in blank.nonzero()[0]:
+            decisions.overrule(offer, outcome.EMPTY, NO_PRODUCT)
+        for offer, title in enumerate(offers["title"]):
+            if title and len(title) > MAX_TEXT_LENGTH:
+                decisions.overrule(offer, outcome.TOO_LONG, NO_PRODUCT)
+        for offer, row in self.rules.applied(offers):
+            decisions.overrule(offer, outcome.RULE if row >= 0 else outcome.RULE_NONE, row)
+        for offer in (confirmed != NO_VERDICT).nonzero()[0]:
+            row = confirmed[offer]
+            decisions.overrule(offer, outcome.MANUAL if row >= 0 else outcome.MANUAL_NONE, row)
+        return Decided(queries, ranking, decisions)
+
+    def train(self, labels: pl.DataFrame | None) -> Trained:
+        self.rules.check()
+        if labels is None:
+            labels = pl.DataFrame(schema=OFFER_SCHEMA | {"product": pl.Int32()})
+        labels = labelled_offers(labels, self.catalog)
+        said = self.queries(columns_of_table(labels))
+        products = labels["product"].fill_null(NO_PRODUCT).to_numpy()
+        self.verdicts.learn(said, products, ~labels["rejected"].to_numpy(), self.settings.precision)
+        examples = labels.filter(~labels["rejected"].to_numpy() & (said.texts.lengths > 0))
+        trainer = MatchTrainer(self.engine, self.decider, self.settings, said.shelf)
+        return trainer.train(examples.drop("rejected"))
+
+    def observe(self, feedback: Sequence[MatchFeedback]) -> None:
+        rows = [
+            self.catalog.find(each.product_id, deleted=True) if each.product_id else NO_PRODUCT
+            for each in feedback
+        ]
+        known = [each for each, row in zip(feedback, rows, strict=True) if row is not None]
+        products = np.array([row for row in rows if row is not None], np.int32)
+        confirmed = np.array([each.confirmed for each in known], bool)
+        offers = columns_of_offers([each.offer for each in known])
+        queries = self.queries(offers)
+        self.verdicts.add(queries, products, confirmed)
+        table = pl.DataFrame(offers, OFFER_SCHEMA, strict=False)
+        table = table.with_columns(product=pl.Series(products).replace(NO_PRODUCT, None))
+        self.engine.observe(History(table.filter(confirmed & (queries.texts.lengths > 0))))
+
+    def warm_up(self) -> None:
+        product = self.catalog.product(0)
+        details = {"brand": "a", "gtin": "4006381333931", "mpn": "a-123", "description": "a"}
+        offers = [Offer(product["name"], price=1.0, **details), Offer(None)]
+        self.match(offers[:1], explain=True)
+        self.match(offers * 8)
+
+    def _ids(self, rows: np.ndarray) -> list[str | None]:
+        ids = self.catalog.ids
+        return [ids[row] if row >= 0 else None for row in rows.tolist()]
+
+    def _matches(self, decided: Decided, explain: bool, limit: int) -> list[Match]:
+        queries, ranking, decisions = decided
+        offsets, positions, rows, chances = decisions.shortlists(ranking, limit)
+        ids = self.catalog.ids
+        pairs = zip(rows.tolist(), chances.tolist(), strict=True)
+        suggestions = [Suggestion(ids[row], chance) for row, chance in pairs]
+        if explain:
+            offers = np.repeat(np.arange(len(queries)), np.diff(offsets))
+            for each, offer, position, row in zip(
+                suggestions, offers, positions, rows, strict=True
+            ):
+                each.features = facts = ranking.features.of(position) if position >= 0 else {}
+                each.reasons = self.engine.explain(queries, int(offer), int(row), facts)
+        bounds, matches = offsets.tolist(), []
+        columns = (decisions.outcomes.tolist(), decisions.probabilities.tolist())
+        answers = zip(*columns, self._ids(decisions.products), strict=True)
+        for offer, (result, probability, candidate) in enumerate(answers):
+            decision = self.decider.decisions[result]
+            matches.append(
+                Match(
+                    queries.offers["offer_id"][offer],
+                    decision,
+                    candidate if decision == "match" else None,
+                    candidate,
+                    probability,
+                    self.decider.reasons[result],
+                    suggestions[bounds[offer] : bounds[offer + 1]],
+                    ranking.fallback,
+                )
+            )
+        return matches
+
+
+def _check(offers: Sequence[Offer], limit: int) -> None:
+    if not 0 <= limit <= MAX_LIMIT:
+        raise RequestError("limit", f"must be from 0 to {MAX_LIMIT:,}")
+    for position, offer in enumerate(offers):
+        if offer.price is not None and not (math.isfinite(offer.price) and offer.price >= 0):
+            raise RequestError(f"offers[{position}].price", "must be a number that is not negative")
+        for name, longest in _LONGEST.items():
+            text = getattr(offer, name)
+            if text and len(text) > longest:
+                problem = f"is longer than {longest:,} characters"
+                raise RequestError(f"offers[{position}].{name}", problem)
