@@ -1,0 +1,132 @@
+"""The chance that a client keeps a product if it is sent."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+
+from recsys import api
+from recsys.api import Candidates, History, Scorer, kernel
+from recsys.selection.sets import SetHistory, SetQueries
+from recsys.text.tokens import mixed
+
+_TERMS = 9  # of a product and a client; each column of context adds one
+
+
+class Preference(Scorer):
+    """A logistic model of `kept` from the product, the client's tastes and the context.
+
+    It has seen only what was sent, so it is not to be trusted far from what a stylist would send.
+    """
+
+    name = "preference"
+    pipelines = ("selection",)
+    features = ("keep",)
+    saved = ("weights", "columns", "outcomes")
+
+    class Options(api.Options):
+        prior_variance: PositiveFloat = 0.15  # of each weight, before any outcome is seen
+        least_outcomes: PositiveInt = 30  # both kept and returned, before it answers
+
+    def setup(self) -> None:
+        self.weights = np.zeros((0, 2), np.float32)  # by hash: a mean, and its gain in precision
+        self.columns: list[str] = []
+        self.outcomes = np.zeros(2, np.int64)  # returned, kept
+
+    def fit(self, history: History) -> None:
+        assert isinstance(history, SetHistory)
+        self.setup()
+        self.columns = history.context_columns
+        self.observe(history)
+
+    def observe(self, history: History) -> None:
+        assert isinstance(history, SetHistory)
+        kept = history.table["kept"]
+        if not kept.count():
+            return
+        if not len(self.weights):
+            size = np.clip(16 * kept.count(), 1 << 18, 1 << 22)
+            self.weights = np.zeros((size, 2), np.float32)
+        judged = kept.is_not_null().to_numpy()
+        outcomes = kept.drop_nulls().to_numpy().copy()
+        heads = history.heads
+        columns = [heads[name] if name in heads else [None] * len(heads) for name in self.columns]
+        askers = _askers(heads["client_id"].to_list(), [list(column) for column in columns])
+        pairs = (history.owners[judged].astype(np.int64), history.items.values[judged])
+        self._run(askers, *pairs, outcomes)
+        self.outcomes += np.bincount(outcomes, minlength=2)
+
+    def score(self, queries: SetQueries, candidates: Candidates) -> np.ndarray:
+        if self.outcomes.min() < self.options.least_outcomes:
+            return np.full((len(candidates.items), 1), np.nan, np.float32)
+        columns = [[context.get(name) for context in queries.contexts] for name in self.columns]
+        askers = _askers(queries.clients, columns)
+        return self._run(askers, candidates.owners, candidates.items, np.zeros(0, bool))
+
+    def explain(
+        self, queries: SetQueries, query: int, item: int, features: Mapping[str, float]
+    ) -> Sequence[str]:
+        return [f"{features['keep']:.0%} likely to be kept"]
+
+    def _run(
+        self, askers: np.ndarray, owners: np.ndarray, items: np.ndarray, outcomes: np.ndarray
+    ) -> np.ndarray:
+        catalog, precision = self.catalog, 1 / self.options.prior_variance
+        traits = (catalog.brands, catalog.leaves, catalog.categories, catalog.prices)
+        return _predict_and_learn(self.weights, precision, askers, owners, items, outcomes, *traits)
+
+
+def _askers(clients: Sequence[str | None], columns: Sequence[Sequence[str | None]]) -> np.ndarray:
+    """A row of codes for each set: its client, then its context. 0 is unknown."""
+    codes = [
+        [zlib.crc32(value.encode(errors="replace")) + 1 if value else 0 for value in column]
+        for column in (clients, *columns)
+    ]
+    return np.array(codes, np.int64)
+
+
+@kernel
+def _predict_and_learn(
+    weights: np.ndarray,
+    precision: float,
+    askers: np.ndarray,
+    owners: np.ndarray,
+    items: np.ndarray,
+    outcomes: np.ndarray,
+    brands: np.ndarray,
+    leaves: np.ndarray,
+    categories: np.ndarray,
+    prices: np.ndarray,
+) -> np.ndarray:
+    """Each pair's chance. With `outcomes`, each is then learned by one Bayesian update."""
+    chances = np.empty((len(items), 1), np.float32)
+    places = np.empty(_TERMS + len(askers) - 1, np.int64)
+    for at in range(len(items)):
+        item, client = np.int64(items[at]), askers[0, owners[at]]
+        brand, leaf, aisle = (
+            np.int64(brands[item]),
+            np.int64(leaves[item]),
+            np.int64(categories[item, 1]),
+        )
+        band = np.int64(np.log2(1 + 100 * prices[item])) + 1 if prices[item] >= 0 else 0
+        # Pairs of codes. A term is absent if either is unknown.
+        firsts = (1, item + 1, brand, leaf, client, client, client, client, client)
+        seconds = (1, 1, 1, 1, 1, brand, aisle, band, item + 1)
+        count, logit, variance = 0, 0.0, 0.0
+        for term in range(len(places)):
+            first = firsts[term] if term < _TERMS else askers[term - _TERMS + 1, owners[at]]
+            second = seconds[term] if term < _TERMS else leaf or item + 1
+            if first and second:
+                places[count] = mixed((mixed(first * 64 + term) << 31) + second) % len(weights)
+                logit += weights[places[count], 0]
+                variance += 1 / (precision + weights[places[count], 1])
+                count += 1
+        chances[at, 0] = chance = 1 / (1 + np.exp(-logit / np.sqrt(1 + variance * np.pi / 8)))
+        if len(outcomes):
+            curvature = chance * (1 - chance)
+            step = (outcomes[at] - chance) / (1 + variance * curvature)
+            for place in places[:count]:
+                weights[place, 0] += step / (precision + weights[place, 1])
+                weights[place, 1] += curvature / (1 + variance * curvature)
+    return chances

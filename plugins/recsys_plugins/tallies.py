@@ -1,0 +1,173 @@
+"""Sparse evidence: what a query's products pass on to others through weighted links."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recsys.api import Candidates, Queries, Ragged, best_positions, kernel, row_of, scratch
+
+EQUAL = np.zeros(0, np.float32)  # in place of weights or strengths that are all 1
+
+
+class Tally(NamedTuple):
+    """For each query, the targets that it reached, and a float32 row of figures for each."""
+
+    offsets: np.ndarray
+    targets: np.ndarray
+    figures: np.ndarray
+
+    def best(self, queries: Queries, count: int) -> Candidates:
+        """The products with the largest positive first figure, of those a query may get."""
+        allowed = queries.shelf.allowed
+        barred = scratch("barred", len(allowed), bool)
+        return Candidates(*_best(*self, count, allowed, *queries.excluded, barred))
+
+    def of(self, queries: Queries, candidates: Candidates) -> np.ndarray:
+        """Each candidate's figures, which are 0 if it was not reached."""
+        return _look_up(*self, *candidates, slots(len(queries.shelf.allowed)))
+
+
+def slots(size: int) -> np.ndarray:
+    """Zeros in which a kernel notes, counting from 1, where it keeps each target."""
+    return scratch("slots", size, np.int32)
+
+
+def spread(
+    sources: Ragged, strengths: np.ndarray, links: Ragged, weights: np.ndarray, targets: int
+) -> Tally:
+    """The sum and the largest of strength x weight, over the links from each query's sources.
+
+    `strengths` and `weights` lie beside the values of `sources` and `links`. A source beyond the
+    last row of `links` has none. Every target is less than `targets`.
+    """
+    return Tally(*_spread(*sources, strengths, *links, weights, slots(targets), targets))
+
+
+def strongest(
+    offsets: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int
+) -> tuple[Ragged, np.ndarray]:
+    """From a CSR matrix, the links and weights of each row's `count` largest in magnitude."""
+    weights = weights.astype(np.float32, copy=False)
+    rows = Candidates(offsets.astype(np.int64), targets.astype(np.int32, copy=False))
+    offsets, positions = rows.best(np.abs(weights), count)
+    return Ragged.from_offsets(offsets, rows.items[positions]), weights[positions]
+
+
+@kernel
+def _spread(
+    starts: np.ndarray,
+    ends: np.ndarray,
+    sources: np.ndarray,
+    strengths: np.ndarray,
+    link_starts: np.ndarray,
+    link_ends: np.ndarray,
+    links: np.ndarray,
+    weights: np.ndarray,
+    slots: np.ndarray,
+    size: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    room = 0
+    for query in range(len(starts)):
+        reach = 0
+        for source in sources[starts[query] : ends[query]]:
+            if source < len(link_starts):
+                reach += link_ends[source] - link_starts[source]
+        room += min(reach, size)
+    offsets, filled = np.zeros(len(starts) + 1, np.int64), 0
+    targets, figures = np.empty(room, np.int32), np.zeros((room, 2), np.float32)
+    for query in range(len(starts)):
+        for at in range(starts[query], ends[query]):
+            if sources[at] >= len(link_starts):
+                continue
+            strength = strengths[at] if len(strengths) else np.float32(1)
+            for link in range(link_starts[sources[at]], link_ends[sources[at]]):
+                target, value = links[link], strength * weights[link] if len(weights) else strength
+                if not slots[target]:
+                    targets[filled] = target
+                    filled += 1
+                    slots[target] = filled
+                slot = slots[target] - 1
+                figures[slot, 0] += value
+                figures[slot, 1] = max(figures[slot, 1], value)
+        for slot in range(offsets[query], filled):
+            slots[targets[slot]] = 0
+        offsets[query + 1] = filled
+    return offsets, targets[:filled], figures[:filled]
+
+
+@kernel
+def _best(
+    offsets: np.ndarray,
+    targets: np.ndarray,
+    figures: np.ndarray,
+    count: int,
+    allowed: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    excluded: np.ndarray,
+    barred: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    best_offsets, filled = np.zeros(len(offsets), np.int64), 0
+    best = np.empty(len(starts) * count, np.int32)
+    for query in range(len(starts)):
+        first = offsets[query]
+        merits = np.empty(offsets[query + 1] - first, np.float32)
+        for item in excluded[starts[query] : ends[query]]:
+            barred[item] = True
+        for at in range(len(merits)):
+            item = targets[first + at]
+            merits[at] = figures[first + at, 0] if allowed[item] and not barred[item] else 0
+        for item in excluded[starts[query] : ends[query]]:
+            barred[item] = False
+        for at in best_positions(merits, count):
+            if merits[at] > 0:
+                best[filled] = targets[first + at]
+                filled += 1
+        best_offsets[query + 1] = filled
+    return best_offsets, best[:filled]
+
+
+@kernel
+def _look_up(
+    offsets: np.ndarray,
+    targets: np.ndarray,
+    figures: np.ndarray,
+    wanted_offsets: np.ndarray,
+    wanted: np.ndarray,
+    slots: np.ndarray,
+) -> np.ndarray:
+    found = np.zeros((len(wanted), figures.shape[1]), np.float32)
+    for query in range(len(offsets) - 1):
+        for at in range(offsets[query], offsets[query + 1]):
+            slots[targets[at]] = at + 1
+        for position in range(wanted_offsets[query], wanted_offsets[query + 1]):
+            if slots[wanted[position]]:
+                for column in range(figures.shape[1]):
+                    found[position, column] = figures[slots[wanted[position]] - 1, column]
+        for at in range(offsets[query], offsets[query + 1]):
+            slots[targets[at]] = 0
+    return found
+
+
+@kernel
+def squashed(figures: np.ndarray, scale: float) -> np.ndarray:
+    """In place, a logarithm that is straight within about `scale` of zero and keeps the sign."""
+    for row in range(len(figures)):
+        for column in range(figures.shape[1]):
+            value = figures[row, column]
+            if value:
+                size = np.log(np.float32(1 + abs(value) / scale))
+                figures[row, column] = size if value > 0 else -size
+    return figures
+
+
+@kernel
+def strongest_source(sources: np.ndarray, links: Ragged, weights: np.ndarray, target: int) -> int:
+    """Which of some sources has the largest positive link to a target, or -1."""
+    best, largest = -1, 0.0
+    for source in sources:
+        if source < len(links.starts):
+            for at, linked in enumerate(row_of(links, source)):
+                if linked == target and weights[links.starts[source] + at] > largest:
+                    best, largest = source, weights[links.starts[source] + at]
+    return best

@@ -1,0 +1,1 @@
+"""Selection: completing, pre-filling and scoring baskets and outfits."""
