@@ -42,6 +42,7 @@ class ReplacementFeedback:
     client_id: str | None = None
     event_id: str | None = None
     timestamp: float | None = None
+    cart_ids: Sequence[str] = ()  # the rest of the order; unknown products are skipped
 
 
 @dataclass(slots=True)

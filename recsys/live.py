@@ -71,8 +71,17 @@ class LiveChanges:
         runs: list[tuple[type, Any]] = []
         for kind, group in groupby(changes, type):
             run: list[Any] = list(group)
-            runs.append((kind, _products(run) if kind is UpsertProduct else run))
+            runs.append((kind, self._products(run) if kind is UpsertProduct else run))
         return runs
+
+    def _products(self, upserts: Sequence[UpsertProduct]) -> pl.DataFrame:
+        """With every column that the catalog was trained on, which a plugin may read."""
+        latest = {str(each.fields.get("product_id")).strip(): dict(each.fields) for each in upserts}
+        try:
+            products = read_table(list(latest.values()), "products")
+        except TableError as error:
+            raise RequestError("products", str(error)) from None
+        return pl.concat([self.catalog.table.clear(), products], how="diagonal", rechunk=True)
 
     def _check_references(self, changes: Sequence[Change]) -> None:
         added = set()
@@ -91,8 +100,14 @@ class LiveChanges:
         for row in rows.tolist():
             self.stock.product_replaced(row)
         self.stock.refresh(rows)
-        for task in self.tasks.values():
-            task.engine.index(rows, products)
+        try:
+            for task in self.tasks.values():
+                task.engine.index(rows, products)
+        except Exception:
+            # Some plugins may have no row for these, and kernels do not check bounds.
+            self.catalog.alive[rows] = False
+            self.stock.refresh(rows)
+            raise
 
     def _restock(self, changes: Sequence[DeleteProduct | Availability]) -> None:
         rows = []
@@ -118,14 +133,6 @@ class LiveChanges:
             _log.exception("live changes stay unfolded, which only slows queries")
         finally:
             self._folding.release()
-
-
-def _products(upserts: Sequence[UpsertProduct]) -> pl.DataFrame:
-    latest = {str(each.fields.get("product_id")).strip(): dict(each.fields) for each in upserts}
-    try:
-        return read_table(list(latest.values()), "products")
-    except TableError as error:
-        raise RequestError("products", str(error)) from None
 
 
 def _references(change: Change) -> Iterator[tuple[str, str]]:

@@ -33,6 +33,7 @@ class ReplacementFeedback(_message.Message):
     CLIENT_ID_FIELD_NUMBER: _builtins.int
     EVENT_ID_FIELD_NUMBER: _builtins.int
     TIMESTAMP_FIELD_NUMBER: _builtins.int
+    CART_IDS_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
     """The product that was out of stock. Required."""
     candidate_id: _builtins.str
@@ -49,6 +50,10 @@ class ReplacementFeedback(_message.Message):
     def timestamp(self) -> _timestamp_pb2.Timestamp:
         """When it happened. Absent means now."""
 
+    @_builtins.property
+    def cart_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The rest of the order."""
+
     def __init__(
         self,
         *,
@@ -59,10 +64,11 @@ class ReplacementFeedback(_message.Message):
         client_id: _builtins.str = ...,
         event_id: _builtins.str = ...,
         timestamp: _timestamp_pb2.Timestamp | None = ...,
+        cart_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_approved", b"_approved", "approved", b"approved", "timestamp", b"timestamp"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_approved", b"_approved", "approved", b"approved", "candidate_id", b"candidate_id", "client_id", b"client_id", "event_id", b"event_id", "retailer_id", b"retailer_id", "source_id", b"source_id", "timestamp", b"timestamp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_approved", b"_approved", "approved", b"approved", "candidate_id", b"candidate_id", "cart_ids", b"cart_ids", "client_id", b"client_id", "event_id", b"event_id", "retailer_id", b"retailer_id", "source_id", b"source_id", "timestamp", b"timestamp"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__approved: _TypeAlias = _typing.Literal["approved"]  # noqa: Y015
     _WhichOneofArgType__approved: _TypeAlias = _typing.Literal["_approved", b"_approved"]  # noqa: Y015

@@ -1,0 +1,105 @@
+"""The limits that every request is held to, whatever its method."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+
+from recsys.errors import RequestError
+from recsys.limits import MAX_DESCRIPTION_LENGTH, MAX_LIMIT, MAX_LIST_LENGTH, MAX_TEXT_LENGTH
+
+MAX_ITEMS = 1_000  # offers, requests, products, ids to delete, changes or events in one call
+
+Rule = Callable[[Any], None]  # raises a RequestError whose field is relative to the value
+
+
+def check(message: Message) -> None:
+    """Refuse long texts, long lists, and numbers that are negative or not finite."""
+    for field, value in message.ListFields():
+        try:
+            _rule(field)(value)
+        except RequestError as error:
+            raise within(field.name, error) from None
+
+
+def check_count(items: Any, field: str) -> None:
+    if len(items) > MAX_ITEMS:
+        raise RequestError(field, f"may have at most {MAX_ITEMS:,} items, not {len(items):,}")
+
+
+def required(value: str, field: str) -> str:
+    if not value.strip():
+        raise RequestError(field, "is required")
+    return value
+
+
+def within(place: str, error: RequestError) -> RequestError:
+    """The same error, with its field named from further out."""
+    joint = "" if error.field[:1] in ("", "[") else "."
+    return type(error)(f"{place}{joint}{error.field}", error.problem)
+
+
+@cache
+def _rule(field: FieldDescriptor) -> Rule:
+    entry = field.message_type
+    if entry is not None and entry.GetOptions().map_entry:
+        return _map_rule(_rule(entry.fields_by_name["key"]), _rule(entry.fields_by_name["value"]))
+    rule: Rule
+    if entry is not None:
+        rule = check
+    elif field.type == field.TYPE_STRING:
+        is_long = field.full_name.endswith((".description", ".AttributesEntry.value"))
+        rule = _text_rule(MAX_DESCRIPTION_LENGTH if is_long else MAX_TEXT_LENGTH)
+    else:
+        rule = _check_limit if field.name == "limit" else _check_number
+    if field.is_repeated:
+        return _list_rule(rule, MAX_LIST_LENGTH if entry is None else MAX_ITEMS)
+    return rule
+
+
+def _text_rule(longest: int) -> Rule:
+    def check_text(text: str) -> None:
+        if len(text) > longest:
+            raise RequestError("", f"may have at most {longest:,} characters, not {len(text):,}")
+
+    return check_text
+
+
+def _list_rule(rule: Rule, longest: int) -> Rule:
+    def check_list(values: Any) -> None:
+        _check_length(values, longest)
+        for position, value in enumerate(values):
+            try:
+                rule(value)
+            except RequestError as error:
+                raise within(f"[{position}]", error) from None
+
+    return check_list
+
+
+def _map_rule(key_rule: Rule, value_rule: Rule) -> Rule:
+    def check_map(entries: Any) -> None:
+        _check_length(entries, MAX_LIST_LENGTH)
+        for key, value in entries.items():
+            key_rule(key)
+            value_rule(value)
+
+    return check_map
+
+
+def _check_length(values: Any, longest: int) -> None:
+    if len(values) > longest:
+        raise RequestError("", f"may have at most {longest:,} items, not {len(values):,}")
+
+
+def _check_number(number: float) -> None:
+    if not 0 <= number < math.inf:
+        raise RequestError("", f"must be a finite number that is not negative, not {number}")
+
+
+def _check_limit(limit: int) -> None:
+    if not 0 <= limit <= MAX_LIMIT:
+        raise RequestError("", f"must be from 1 to {MAX_LIMIT:,}, or 0 for the default")

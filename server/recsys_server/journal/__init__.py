@@ -1,0 +1,1 @@
+"""Live changes on disk: stored in SQLite, replayed onto a bundle, and exported for training."""

@@ -1,0 +1,101 @@
+"""One sidecar, from start-up to drained."""
+
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from queue import SimpleQueue
+
+import grpc
+
+from recsys_server import logs, metrics, runtime
+from recsys_server.access import Access
+from recsys_server.calls import Calls
+from recsys_server.capacity import Capacity
+from recsys_server.errors import StartError
+from recsys_server.journal.store import Journal
+from recsys_server.listening import Listener, exclusive
+from recsys_server.logs import log
+from recsys_server.served import Served
+from recsys_server.services import Health, add_services
+from recsys_server.settings import Settings
+
+_SPARE_THREADS = 16  # for status calls, and for refusing calls when every place is taken
+_LAST_SENDS = 0.25  # seconds for finished answers to leave before idle streams are closed
+_OPTIONS = (
+    ("grpc.so_reuseport", 0),  # or a second server would silently share the port
+    ("grpc.max_receive_message_length", 4 * 2**20),
+)
+
+
+def serve(settings: Settings) -> None:
+    """Serve until SIGTERM or SIGINT. SIGHUP reloads. Call it on the main thread."""
+    signals: SimpleQueue[int] = SimpleQueue()
+    signal.signal(signal.SIGHUP, lambda number, _: signals.put(number))
+    logs.configure(settings.log_level)
+    with ExitStack() as resources:
+        access, listener = Access(settings), Listener(settings, resources)
+        facts = {}
+        if settings.metrics:
+            exposed = metrics.exposed(settings.metrics, public=settings.public_metrics)
+            facts["metrics"] = resources.enter_context(exposed)
+        served = _load(settings, resources)
+        capacity = Capacity(settings.max_requests, settings.max_streams)
+        _report_on(served.journal, capacity)
+
+        # Every admitted call has a thread, so none waits unseen in the pool's queue.
+        threads = sum(places.count for places in (*capacity.calls, capacity.streams))
+        pool = ThreadPoolExecutor(threads + _SPARE_THREADS, "recsys-call")
+        server, calls = grpc.server(pool, options=_OPTIONS), Calls(access, capacity)
+        add_services(server, served, calls, read_only=settings.read_only)
+        health = Health(server, served, read_only=settings.read_only)
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(stop, lambda number, _: signals.put(number))
+        facts["listen"] = listener.bind(server)
+        server.start()
+        log.info("serving", bundle_id=served.model.manifest.bundle_id, **facts)
+
+        while signals.get() == signal.SIGHUP:
+            served.reload_in_background()
+        log.info("draining")
+        health.enter_graceful_shutdown()
+        _drain(server, calls, settings.drain_seconds)
+    log.info("stopped")
+
+
+def _load(settings: Settings, resources: ExitStack) -> Served:
+    state = settings.state
+    if state.resolve().is_relative_to(settings.bundle.resolve()):
+        raise StartError("--state must be outside the bundle, which training replaces whole")
+    try:
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        problem = f"cannot make the state folder {state}: {error.strerror}"
+        raise StartError(f"{problem}. Name another with --state.") from None
+    resources.enter_context(exclusive(state / "lock", f"the state folder {state}"))
+    journal = Journal(state, settings.journal_limit)
+    runtime.prepare()
+    served = Served(settings.bundle, journal)
+    resources.callback(served.close)
+    runtime.release_memory()
+    return served
+
+
+def _report_on(journal: Journal, capacity: Capacity) -> None:
+    metrics.JOURNAL_ENTRIES.set_function(lambda: journal.entries)
+    metrics.JOURNAL_FEEDBACK.set_function(lambda: journal.feedback)
+    metrics.JOURNAL_BYTES.set_function(lambda: journal.size)
+    for places in (*capacity.calls, capacity.streams):
+        metrics.IN_PROGRESS.labels(places.what).set_function(partial(getattr, places, "taken"))
+
+
+def _drain(server: grpc.Server, calls: Calls, seconds: float) -> None:
+    """Refuse new calls, let those in progress finish, then close the streams that stay idle."""
+    calls.draining = True
+    stopped, quiet_since = server.stop(seconds), time.monotonic()
+    while not stopped.wait(0.02):
+        if any(places.taken for places in calls.capacity.calls):
+            quiet_since = time.monotonic()
+        elif time.monotonic() - quiet_since > _LAST_SENDS:
+            server.stop(None)
