@@ -14,7 +14,7 @@ from recsys.engine.batches import Candidates
 from recsys.errors import RequestError
 from recsys.limits import MAX_FILLED_SIZE
 from recsys.plugins.context import Context
-from recsys.plugins.kinds import Encoder, Scorer
+from recsys.plugins.kinds import Encoder, Retriever, Scorer
 from recsys.requests import PrefillRequest, SetRequest
 from recsys.selection import tables, training
 from recsys.selection.checks import check_limit, check_prefill
@@ -45,6 +45,8 @@ class Selection(Task):
         self.preference: Scorer | None = None
         if self.settings.preference:
             self.preference = context.plugin(self.settings.preference, Scorer)
+        for name in self.settings.baselines:
+            context.plugin(name, Retriever)
         self.pace = 0.0  # see `SetHistory`
         self.reach = 1.0  # how often the next item is among the candidates
         self.best_sellers = np.zeros(0, np.int64)

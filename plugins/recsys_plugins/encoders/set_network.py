@@ -152,7 +152,7 @@ class SetNetwork(Encoder):
         return Ragged(before[bags.starts], before[bags.ends], places[known])
 
     def _number_context(self, history: SetHistory) -> int:
-        """Give each common value of the context columns a row, from 1. Returns how many have one."""
+        """Give each common value of the context a row, from 1. Returns how many have one."""
         self.context_values, count = {}, 0
         for column in self._columns:
             counts = history.heads[column].drop_nulls().alias("value").value_counts()

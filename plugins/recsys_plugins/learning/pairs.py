@@ -70,7 +70,7 @@ def ease(
 def _blocks(
     counts: sparse.csr_array, active: np.ndarray, size: int
 ) -> list[tuple[np.ndarray, int]]:
-    """Products whose rows are solved together, then their closest others; and how many are first."""
+    """Each block: the products to solve for, then their closest others; and how many solve."""
     scale = sparse.diags_array((counts.diagonal()[active] + 1) ** -0.5)
     cosines = (scale @ _off_diagonal(counts[active][:, active]) @ scale).tocsr()
     links, weights = strongest(cosines.indptr, cosines.indices, cosines.data, _NEIGHBOURS)

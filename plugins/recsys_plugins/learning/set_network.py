@@ -32,8 +32,6 @@ class Head(nn.Module):
             last,
         )
         self.skip = nn.Linear(width, width, bias=False) if options.skip else None
-        if self.skip:
-            nn.init.eye_(self.skip.weight)
 
     def forward(
         self, items: torch.Tensor, mask: torch.Tensor, context: torch.Tensor
@@ -87,4 +85,4 @@ class SetModel(nn.Module):
 
 
 def _table(rows: int, width: int) -> nn.Parameter:
-    return nn.Parameter(torch.randn(rows, width) * 0.03)
+    return nn.Parameter(torch.randn(rows, width) * 0.1)
