@@ -7,6 +7,7 @@ from recsys.errors import RecsysError
 from recsys.requests import Offer, PrefillRequest, ReplacementRequest, SetRequest
 
 if TYPE_CHECKING:
+    from recsys.evaluation.run import evaluate
     from recsys.model import Model, load
     from recsys.training import train
 
@@ -17,12 +18,13 @@ __all__ = [
     "RecsysError",
     "ReplacementRequest",
     "SetRequest",
+    "evaluate",
     "load",
     "train",
 ]
 
 # Imported on first use, so that `recsys --help` does not wait for the numeric libraries.
-_MODULES = {"Model": "model", "load": "model", "train": "training"}
+_MODULES = {"Model": "model", "load": "model", "train": "training", "evaluate": "evaluation.run"}
 
 
 def __getattr__(name: str) -> Any:

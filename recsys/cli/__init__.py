@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from recsys.cli import answers, learning, plugins, sidecar
+from recsys.cli import answers, evaluate, learning, plugins, sidecar
 from recsys.errors import PluginError, RecsysError
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     answers.replace,
     answers.complete,
     answers.prefill,
+    evaluate.evaluate,
     sidecar.serve,
     sidecar.health,
     sidecar.export,

@@ -1,0 +1,1 @@
+"""How well a model answers labelled questions: figures, comparisons and the report."""

@@ -1,0 +1,127 @@
+"""The HTML page: which charts and tables each pipeline gets."""
+
+from collections.abc import Iterator
+from importlib.resources import files
+from itertools import islice
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, StrictUndefined
+from threadpoolctl import threadpool_limits
+
+from recsys.evaluation import charts, tables
+from recsys.evaluation.diagnosis import diagnose
+from recsys.evaluation.figures import FIGURES, Marks
+from recsys.evaluation.results import Evaluation, Result
+
+_SHOWN_FEATURES = 12
+_HEADLINES = {
+    "matching": ("f1", "recall_at_target", "precision", "recall"),
+    "replacement": ("mrr_at_10", "hit_at_5", "auc", "calibration_error"),
+    "selection": ("hit_at_10", "mrr_at_10", "mean_percentile_rank", "log_likelihood"),
+}
+_GUESSES = {
+    "matching": "each offer's best candidate",
+    "replacement": "each substitute that was shown",
+    "selection": "each set's first suggestion",
+}
+
+
+class Chart(NamedTuple):
+    title: str
+    caption: str
+    svg: str  # the only text that the template does not escape; matplotlib has done so
+
+
+def page_of(evaluation: Evaluation) -> str:
+    source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    with charts.chart_style(), threadpool_limits(1):
+        sections = [_section(pipeline, result) for pipeline, result in evaluation.items()]
+    first = next(iter(evaluation.values()))
+    runs = {"bundle": first.marked, "other": first.other}
+    models = {name: run.exam.model for name, run in runs.items() if run}
+    return environment.from_string(source).render(sections=sections, models=models)
+
+
+def _section(pipeline: str, result: Result) -> dict[str, Any]:
+    compared = [
+        (tables.title_of(name, result), each, tables.verdict(name, each))
+        for name, each in result.comparison.items()
+    ]
+    return {
+        "pipeline": pipeline,
+        "result": result,
+        "cards": [_card(name, result) for name in _HEADLINES[pipeline] if name in result.figures],
+        "headline": tables.headline(result),
+        "slices": tables.by_slice(result),
+        "comparison": tables.comparison(result),
+        "intervals": charts.intervals(compared) if compared else "",
+        "quality": list(_quality(pipeline, result)),
+        "stages": list(_stages(result)),
+        "mistakes": tables.mistakes(result),
+    }
+
+
+def _card(name: str, result: Result) -> dict[str, Any]:
+    rivals = {each: figures[name] for each, figures in result.baselines.items() if name in figures}
+    return {
+        "title": tables.title_of(name, result),
+        "value": result.figures[name],
+        "rivals": rivals,
+        "lower_is_better": FIGURES[name].lower_is_better,
+    }
+
+
+def _quality(pipeline: str, result: Result) -> Iterator[Chart]:
+    exam, own, guesses = result.marked.exam, result.marked.marks, _GUESSES[pipeline]
+    systems: dict[str, Marks] = {"bundle": own}
+    if result.other:
+        systems["other"] = result.other.marks
+    systems |= result.marked.baselines
+    if own.wanted.any() and (own.has_both_outcomes or pipeline != "replacement"):
+        target = exam.target_precision if "recall_at_target" in exam.figures else None
+        caption = f"Of {guesses}, as the threshold on its probability falls."
+        if target:
+            caption += " The matches made also obey proofs and vetoes."
+        drawn = charts.precision_recall(systems, exam.thresholds(), target)
+        yield Chart("Precision against recall", caption, drawn)
+    if own.has_both_outcomes:
+        caption = f"Of {guesses}, in ten bins. A larger dot has more cases."
+        yield Chart("Calibration", caption, charts.reliability(systems))
+    if "hit_at_10" in result.figures:
+        caption = "How often the wanted product is in a list of each length."
+        yield Chart("Hits", caption, charts.hits(systems))
+    name = exam.slice_figures[0]
+    if slices := {each: part for each, part in result.slices.items() if name in part.figures}:
+        values = {"bundle": {each: part.figures[name] for each, part in slices.items()}}
+        for baseline in result.baselines:
+            values[baseline] = {
+                each: part.baselines[baseline][name] for each, part in slices.items()
+            }
+        caption = "The head had half of the training labels, the tail the rest, and cold had none."
+        yield Chart("Head, tail and cold", caption, charts.slices(values, FIGURES[name].title))
+
+
+def _stages(result: Result) -> Iterator[Chart]:
+    exam, found = result.marked.exam, diagnose(result.marked)
+    sample = f"On a sample of {found.questions:,} queries."
+    if found.recall:
+        caption = f"Before filters and the cap. In brackets: found by no other. {sample}"
+        yield Chart(
+            "Recall by retriever", caption, charts.retrievers(found.recall, found.sole_recall)
+        )
+    if weight := getattr(exam.engine.ensembler, "weight", None):
+        caption = "The rest of a pair's score comes from the network."
+        yield Chart("The blend's weight against attempts", caption, charts.blend(weight))
+    if found.scorer_importance:
+        caption = f"What is lost when all of a scorer's features are shuffled. {sample}"
+        drawn = charts.importance(found.scorer_importance, exam.merit_name)
+        yield Chart("Scorer importance", caption, drawn)
+        strongest = dict(islice(found.feature_importance.items(), _SHOWN_FEATURES))
+        caption = "The same for single features. Those that repeat each other each seem small."
+        yield Chart("Feature importance", caption, charts.importance(strongest, exam.merit_name))
+    if found.seconds:
+        caption = f"In batches, on this machine. Shared work counts for its first user. {sample}"
+        yield Chart("Time per stage", caption, charts.stages(found.seconds))
