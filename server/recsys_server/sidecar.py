@@ -76,7 +76,8 @@ def _load(settings: Settings, resources: ExitStack) -> Served:
     resources.enter_context(exclusive(state / "lock", f"the state folder {state}"))
     journal = Journal(state, settings.journal_limit)
     runtime.prepare()
-    served = Served(settings.bundle, journal)
+    with runtime.compiling_writes(settings.bundle):
+        served = Served(settings.bundle, journal)
     resources.callback(served.close)
     runtime.release_memory()
     return served
