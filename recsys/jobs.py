@@ -69,16 +69,22 @@ class ReplaceJob(Job):
             yield from requests.iter_slices(self.batch_size) if len(requests) else [requests]
 
 
-class _SetJob(Job):
+class SetJob(Job):
+    """A question is a set, which has several rows."""
+
     table = "sets"
 
     def read(
         self, source: Path, columns: Mapping[str, str], on_problem: OnProblem
     ) -> Iterator[pl.DataFrame]:
         """The file is read whole, because the rows of a set may be anywhere in it."""
-        sets = read_table(source, self.table, columns)
-        first_row = pl.int_range(pl.len()).first().over("set_id")
-        batches = sets.select((first_row.rank("dense") - 1) // self.batch_size).to_series()
+        return self.batches(read_table(source, self.table, columns))
+
+    def batches(self, sets: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """At least one batch of whole sets, in the order of their first rows."""
+        numbered = sets.select("set_id").with_row_index()
+        first_row = pl.col("index").first().over("set_id")
+        batches = numbered.select((first_row.rank("dense") - 1) // self.batch_size).to_series()
         parts = sets.with_columns(batches.alias("\0batch")).partition_by(
             "\0batch", include_key=False
         )
@@ -86,7 +92,7 @@ class _SetJob(Job):
 
 
 @dataclass
-class CompleteJob(_SetJob):
+class CompleteJob(SetJob):
     limit: int = 10
 
     def answer(self, model: Model, questions: pl.DataFrame, on_problem: OnProblem) -> pl.DataFrame:
@@ -94,7 +100,7 @@ class CompleteJob(_SetJob):
 
 
 @dataclass
-class PrefillJob(_SetJob):
+class PrefillJob(SetJob):
     template: PrefillRequest
 
     def answer(self, model: Model, questions: pl.DataFrame, on_problem: OnProblem) -> pl.DataFrame:

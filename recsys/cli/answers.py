@@ -1,11 +1,12 @@
 """Commands that answer a file of questions."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from recsys.cli.arguments import Bundle, Columns, Limit, Out, column_names, pairs
+from recsys.cli.arguments import Bundle, Columns, Limit, Out, Ray, WorkerCores, column_names, pairs
 from recsys.cli.display import Problems, say
 from recsys.errors import ConfigError
 from recsys.requests import PrefillRequest, SetRequest
@@ -19,16 +20,19 @@ def match(
     offers: Annotated[Path, Argument(help="Offers, with an offer_id and a title each.")],
     out: Out,
     column: Columns = None,
+    ray: Ray = None,
+    worker_cores: WorkerCores = 1,
 ) -> None:
     """Decide which product each offer is: match, review, no_match or unusable.
 
     \b
-    Example:
+    Examples:
       recsys match bundle offers.csv --out matches.csv
+      recsys match bundle 'feeds/*.csv' --ray local --out matches
     """
     from recsys.jobs import MatchJob
 
-    _run(MatchJob(), bundle, offers, out, column)
+    _run(MatchJob(), bundle, offers, out, column, ray, worker_cores)
 
 
 def replace(
@@ -39,6 +43,8 @@ def replace(
     ] = None,
     limit: Limit = 10,
     column: Columns = None,
+    ray: Ray = None,
+    worker_cores: WorkerCores = 1,
 ) -> None:
     """Rank substitutes for products that are out of stock.
 
@@ -49,7 +55,7 @@ def replace(
     """
     from recsys.jobs import ReplaceJob
 
-    _run(ReplaceJob(limit), bundle, requests, out, column)
+    _run(ReplaceJob(limit), bundle, requests, out, column, ray, worker_cores)
 
 
 def complete(
@@ -58,6 +64,8 @@ def complete(
     out: Out,
     limit: Limit = 10,
     column: Columns = None,
+    ray: Ray = None,
+    worker_cores: WorkerCores = 1,
 ) -> None:
     """Rank what to add to each basket or outfit.
 
@@ -67,7 +75,7 @@ def complete(
     """
     from recsys.jobs import CompleteJob
 
-    _run(CompleteJob(limit), bundle, sets, out, column)
+    _run(CompleteJob(limit), bundle, sets, out, column, ray, worker_cores)
 
 
 def prefill(
@@ -86,6 +94,8 @@ def prefill(
     seed: Annotated[int, Option(help="For sampling.")] = 0,
     nudge: Annotated[float, Option(help="How hard to tilt towards what a client keeps.")] = 0.0,
     column: Columns = None,
+    ray: Ray = None,
+    worker_cores: WorkerCores = 1,
 ) -> None:
     """Build whole sets around locked items.
 
@@ -108,18 +118,33 @@ def prefill(
         temperature,
         seed,
     )
-    _run(PrefillJob(template), bundle, sets, out, column)
+    _run(PrefillJob(template), bundle, sets, out, column, ray, worker_cores)
 
 
 def _run(
-    job: "Job", bundle: Path, source: Path | None, out: Path, column: list[str] | None
+    job: "Job",
+    bundle: Path,
+    source: Path | None,
+    out: Path,
+    column: list[str] | None,
+    ray: str | None,
+    worker_cores: int,
 ) -> None:
     import recsys
     from recsys.jobs import run_job
     from recsys.progress import show_progress
 
     columns, problems = column_names(column, [job.table])[job.table], Problems()
+    if ray is None and worker_cores != 1:
+        raise ConfigError("--worker-cores needs --ray")
+    if ray is not None and not (find_spec("ray") and find_spec("pyarrow")):
+        raise ConfigError("--ray needs the ray extra: pip install 'recsys-sidecar[ray]'")
     with show_progress():
-        rows = run_job(job, recsys.load(bundle), source, out, columns, problems)
+        if ray is None:
+            rows = run_job(job, recsys.load(bundle), source, out, columns, problems)
+        else:
+            from recsys.cluster.run import run_on_ray
+
+            rows = run_on_ray(job, bundle, source, out, columns, problems, ray, worker_cores)
     problems.close()
     say(f"Wrote {rows:,} rows to {out}.")

@@ -12,6 +12,17 @@ from recsys.limits import MAX_LIMIT
 Bundle = Annotated[Path, Argument(help="A folder that `recsys train` wrote.")]
 Out = Annotated[Path, Option(help="The file to write: .csv, .tsv, .jsonl, .parquet or .xlsx.")]
 Limit = Annotated[int, Option(min=1, max=MAX_LIMIT, help="How many products to rank for each.")]
+Ray = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        help="Run on Ray: local, auto or HOST:PORT. The input may then be a folder or a quoted "
+        "glob, and --out names a new folder of Parquet files.",
+    ),
+]
+WorkerCores = Annotated[
+    int, Option(min=1, help="With --ray: cores for each worker, which holds a copy of the model.")
+]
 Offers = Annotated[Path | None, Option(help="Offers, with the product_id of each.")]
 Impressions = Annotated[Path | None, Option(help="Substitutes shown, and whether approved.")]
 Assortment = Annotated[Path | None, Option(help="What each retailer stocks, and its prices.")]
