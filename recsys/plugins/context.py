@@ -10,8 +10,8 @@ from recsys.config import validated
 from recsys.engine.settings import PipelineSettings
 from recsys.errors import ConfigError, PluginError, RecsysError, choices
 from recsys.locks import ReadWriteLock
-from recsys.plugins.kinds import Plugin
-from recsys.plugins.registry import Registered, Registry
+from recsys.plugins.kinds import Plugin, Scorer
+from recsys.plugins.registry import LABEL, Registered, Registry
 from recsys.stock import Stock
 
 Kind = TypeVar("Kind", bound=Plugin)
@@ -43,17 +43,19 @@ class Context:
         if label not in self.plugins:
             if label in self.origins:
                 raise ConfigError(f"{where}: the plugin depends on itself")
-            if not re.fullmatch(r"[\w-]+", label):
+            if not re.fullmatch(LABEL, label):
                 raise ConfigError(f"{where}: a name may have only letters, digits, - and _")
             self.origins[label] = origin
             options = validated(origin.factory.Options, given, where)
+            whose = f"plugin {label!r} of {origin.distribution}"
             try:
-                self.plugins[label] = origin.factory(label, options, self)
+                self.plugins[label] = built = origin.factory(label, options, self)
             except RecsysError:
                 raise
             except Exception as error:
-                whose = f"plugin {label!r} of {origin.distribution}"
                 raise PluginError(f"{whose} raised {type(error).__name__} in setup") from error
+            if isinstance(built, Scorer) and not hasattr(built, "features"):
+                raise PluginError(f"{whose} is a scorer, and must name its `features`")
         return cast(Kind, self.plugins[label])
 
     def check_names(self) -> None:

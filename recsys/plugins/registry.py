@@ -1,6 +1,7 @@
 """Finding the installed plugins. A broken one is an error only for a config that needs it."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,9 +10,14 @@ from typing import Any
 
 import pluggy
 
+from recsys.config import PIPELINES
+from recsys.engine.settings import Options
 from recsys.errors import ConfigError, choices
 from recsys.plugins import hooks
 from recsys.plugins.kinds import KINDS, Plugin
+
+LABEL = r"[\w-]+"  # it names a folder of the bundle
+_OWN_DISTRIBUTION = "recsys-sidecar"
 
 
 @dataclass(frozen=True)
@@ -44,11 +50,15 @@ class Registry:
     def __init__(self, extra: Iterable[object] = ()) -> None:
         self.plugins: defaultdict[str, list[Registered]] = defaultdict(list)
         self.presets: defaultdict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
+        self.preset_origins: dict[tuple[str, str], str] = {}  # distribution, by pipeline and name
         self.broken: dict[str, str] = {}  # what went wrong, by distribution
-        for entry in entry_points(group="recsys"):
-            name, version = (
-                (entry.dist.name, entry.dist.version) if entry.dist else (entry.name, "")
-            )
+        entries = [
+            (entry.dist.name, entry.dist.version, entry) if entry.dist else (entry.name, "", entry)
+            for entry in entry_points(group="recsys")
+        ]
+        # Ours come first, so that another's preset of the same name cannot put them out of use.
+        entries.sort(key=lambda each: (each[0] != _OWN_DISTRIBUTION, each[0]))
+        for name, version, entry in entries:
             try:
                 self._register(entry.load(), name, version)
             except Exception as error:
@@ -88,18 +98,48 @@ class Registry:
         manager.add_hookspecs(hooks)
         manager.register(holder)
         manager.check_pending()
-        factories = []
-        for kind, base in KINDS.items():
-            for handed in getattr(manager.hook, f"recsys_{kind}s")():
-                for factory in handed:
-                    if not (isinstance(factory, type) and issubclass(factory, base)):
-                        raise ConfigError(f"{factory!r} is not a subclass of {base.__name__}")
-                    factories.append((factory.name, factory))
-        for presets in manager.hook.recsys_presets():
-            for pipeline, named in presets.items():
-                if taken := named.keys() & self.presets[pipeline].keys():
-                    raise ConfigError(f"the {pipeline} preset {min(taken)!r} exists already")
-                self.presets[pipeline].update(named)
-        for name, factory in factories:
-            if all(known.factory is not factory for known in self.plugins[name]):
-                self.plugins[name].append(Registered(factory, distribution, version))
+        factories = [
+            _checked(factory, base)
+            for kind, base in KINDS.items()
+            for handed in getattr(manager.hook, f"recsys_{kind}s")()
+            for factory in handed
+        ]
+        presets = {
+            (pipeline, name): settings
+            for handed in manager.hook.recsys_presets()
+            for pipeline, named in handed.items()
+            for name, settings in named.items()
+        }
+        for pipeline, name in presets:
+            _check_pipelines([pipeline], f"the preset {name!r}")
+            if owner := self.preset_origins.get((pipeline, name)):
+                raise ConfigError(f"{owner} has a {pipeline} preset named {name!r} already")
+        # Nothing is taken in until all of it is known to be sound.
+        for (pipeline, name), settings in presets.items():
+            self.presets[pipeline][name] = settings
+            self.preset_origins[pipeline, name] = distribution
+        for factory in factories:
+            if all(known.factory is not factory for known in self.plugins[factory.name]):
+                self.plugins[factory.name].append(Registered(factory, distribution, version))
+
+
+def _checked(factory: Any, base: type[Plugin]) -> type[Plugin]:
+    if not (isinstance(factory, type) and issubclass(factory, base)):
+        raise ConfigError(f"{factory!r} is not a subclass of {base.__name__}")
+    title = factory.__name__
+    if not re.fullmatch(LABEL, getattr(factory, "name", "")):
+        raise ConfigError(f"{title} needs a `name` of letters, digits, - and _")
+    if factory.__abstractmethods__:
+        raise ConfigError(f"{title} lacks the method `{min(factory.__abstractmethods__)}`")
+    if not issubclass(factory.Options, Options):
+        raise ConfigError(f"{title}.Options is not a subclass of recsys.api.Options")
+    for attribute in ("pipelines", "saved", "features"):
+        if isinstance(getattr(factory, attribute, None), str):
+            raise ConfigError(f"{title}.{attribute} must be a tuple of names. Is a comma missing?")
+    _check_pipelines(factory.pipelines, title)
+    return factory
+
+
+def _check_pipelines(names: Iterable[str], whose: str) -> None:
+    for name in set(names) - set(PIPELINES):
+        raise ConfigError(f"{whose}: no pipeline is named {name!r}. {choices(name, PIPELINES)}")
