@@ -36,6 +36,11 @@ class OfferQueries(Queries):
         nothing, texts = Ragged.empty(len(titles)), normalise_all(titles)
         return cls(items=nothing, excluded=nothing, shelf=shelf, offers=offers, texts=texts)
 
+    @classmethod
+    def of_table(cls, offers: pl.DataFrame) -> "OfferQueries":
+        """Offers for a plugin to learn from, which need no shelf."""
+        return cls.of(columns_of_table(offers), Shelf(np.zeros(0, bool), np.zeros(0)))
+
     @property
     def terms(self) -> Ragged:
         return self.once("terms", lambda _: terms_of(self.texts))

@@ -5,12 +5,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from recsys import api
 from recsys.api import Candidates, Ensembler, Examples, Features, Network, Objective, kernel
-from recsys_plugins.ensemblers.weighted_sum import (
-    probabilities_of,
-    sigmoid,
-    weight_vector,
-    weighted_sums,
-)
+from recsys_plugins.ensemblers.weighted_sum import probabilities_of, weight_vector, weighted_sums
+from recsys_plugins.scaling import scaling_of, standardised
 
 
 class Listwise(Ensembler):
@@ -20,11 +16,12 @@ class Listwise(Ensembler):
     """
 
     name = "listwise"
-    saved = ("objective", "network", "slope", "intercept", "calibrated")
+    saved = ("objective", "network", "scaling", "slope", "intercept", "calibrated")
 
     class Options(api.Options):
         prior: dict[str, float] = {}  # by `scorer.feature`; absent features are skipped
         prior_bias: float = 0.0
+        reads: list[str] = []  # the scorers whose features it learns from; all, if none is named
         leads: bool = False  # also give it each feature's lead over the best other candidate
         hidden: tuple[PositiveInt, PositiveInt] = (96, 32)
         members: int = Field(1, ge=1, le=16)  # networks averaged, each validated on its own fold
@@ -40,8 +37,11 @@ class Listwise(Ensembler):
     def setup(self) -> None:
         self.objective: Objective = "approval"
         self.network = Network()
+        self.scaling = np.zeros((2, 0), np.float32)  # see `scaling_of`
         self.slope, self.intercept = 1.0, 0.0  # Platt scaling, which keeps the order
-        self._prior = weight_vector(self.options.prior, self.context.feature_names)
+        names, reads = self.context.feature_names, self.options.reads
+        self._prior = weight_vector(self.options.prior, names)
+        self._read = np.array([not reads or name.partition(".")[0] in reads for name in names])
 
     def learn(self, examples: Examples) -> np.ndarray:
         from recsys_plugins.learning.calibration import fit_platt
@@ -50,9 +50,10 @@ class Listwise(Ensembler):
         self.objective, candidates = examples.objective, examples.candidates
         if examples.right.sum() < self.options.least_labels:
             return super().learn(examples)
-        inputs = self._inputs(candidates, examples.features)
-        seed = self.context.settings.seed
-        self.network, logits = train_ranker(examples, inputs, self._prior, self.options, seed)
+        inputs, priors = self._inputs(candidates, examples.features), self._sums(examples.features)
+        self.scaling = scaling_of(inputs)
+        lists = (examples, inputs, self.scaling, priors)
+        self.network, logits = train_ranker(*lists, self.options, self.context.settings.seed)
 
         judged = ~np.isnan(logits)
         self.calibrated = True
@@ -69,16 +70,18 @@ class Listwise(Ensembler):
         return self._probabilities(candidates, logits)
 
     def predict(self, candidates: Candidates, features: Features) -> np.ndarray:
-        if self.network and len(candidates.items):
-            logits = self.network(inputs=self._inputs(candidates, features))
-        else:
-            logits = weighted_sums(features.values, self._prior, self.options.prior_bias)
+        logits = self._sums(features)
+        if self.network and len(logits):
+            inputs = standardised(self._inputs(candidates, features), self.scaling)
+            logits += self.network(inputs=inputs)[:, 0]
         return self._probabilities(candidates, logits)
 
+    def _sums(self, features: Features) -> np.ndarray:
+        return weighted_sums(features.values, self._prior, self.options.prior_bias)
+
     def _inputs(self, candidates: Candidates, features: Features) -> np.ndarray:
-        if self.options.leads:
-            return _with_leads(features.values, candidates.offsets)
-        return features.values
+        values = features.values.compress(self._read, 1) if self.options.reads else features.values
+        return _with_leads(values, candidates.offsets) if self.options.leads else values
 
     def _log_odds(self, candidates: Candidates, logits: np.ndarray) -> np.ndarray:
         if self.objective == "approval":
@@ -88,12 +91,23 @@ class Listwise(Ensembler):
     def _probabilities(self, candidates: Candidates, logits: np.ndarray) -> np.ndarray:
         if self.objective == "choice":
             return probabilities_of(logits, candidates.offsets, self.objective)
-        return sigmoid(self.slope * self._log_odds(candidates, logits) + self.intercept)
+        return _platt(self._log_odds(candidates, logits), self.slope, self.intercept)
 
 
 @kernel
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:
-    return (np.log(probabilities + 1e-30) - np.log(1 + 1e-7 - probabilities)).astype(np.float32)
+    log_odds = np.empty_like(probabilities)
+    for at, probability in enumerate(probabilities):
+        log_odds[at] = np.log((probability + 1e-30) / (1 + 1e-7 - probability))
+    return log_odds
+
+
+@kernel
+def _platt(log_odds: np.ndarray, slope: float, intercept: float) -> np.ndarray:
+    probabilities = np.empty_like(log_odds)
+    for at in range(len(log_odds)):
+        probabilities[at] = 1 / (1 + np.exp(-slope * log_odds[at] - intercept))
+    return probabilities
 
 
 @kernel

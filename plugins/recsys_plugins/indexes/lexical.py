@@ -53,9 +53,18 @@ class LexicalIndex:
             self.offsets, self.postings, self._recent = offsets, postings, self._recent[folded:]
 
     def search(
-        self, queries: Ragged, count: int, allowed: np.ndarray, excluded: Ragged, budget: int
+        self,
+        queries: Ragged,
+        count: int,
+        allowed: np.ndarray,
+        excluded: Ragged,
+        budget: int,
+        within: float = 0.0,
     ) -> Candidates:
-        """For each query's terms, the nearest allowed documents that share one, best first."""
+        """For each query's terms, the nearest allowed documents that share one, best first.
+
+        Those that score no more than the share `within` of the best one are left out.
+        """
         found = _search(
             (queries, excluded),
             (self.terms, self.weights, self.norms),
@@ -63,6 +72,7 @@ class LexicalIndex:
             allowed,
             count,
             max(budget, 20 * count),
+            within,
             scratch("term weights", len(self.weights)),
             scratch("document sums", len(self.norms)),
         )
@@ -138,6 +148,7 @@ def _search(
     allowed: np.ndarray,
     count: int,
     budget: int,
+    within: float,
     wanted: np.ndarray,
     sums: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -166,12 +177,14 @@ def _search(
         for item in row_of(excluded, query):
             sums[item] = 0
         shortlist = touched[best_positions(scores[:held], count + min(3 * count, 48))]
+        floor = 0.0
         for at, item in enumerate(shortlist):
             scores[at] = _weight_of(values, starts[item], ends[item], wanted, mask) / norms[item]
+            floor = max(floor, within * scores[at])
         filled = found_offsets[query]
         for at in best_positions(scores[: len(shortlist)], count):
             found[filled] = shortlist[at]
-            filled += scores[at] > 0
+            filled += scores[at] > floor
         found_offsets[query + 1] = filled
         for bucket in buckets:
             wanted[bucket] = 0

@@ -10,65 +10,71 @@ from torch import nn
 from torch.nn import functional
 
 from recsys.api import Examples, Network, Ragged, track
+from recsys_plugins.scaling import standardised
 
 _CHECKS = 12  # validations during training; each member keeps its best
 _ABSENT = -1e4  # the logit of padding
 
 
 class Ranker(nn.Module):
-    """Several two-layer networks side by side, each correcting the prior's weighted sum."""
+    """Several two-layer networks side by side."""
 
-    mean: torch.Tensor
-    scale: torch.Tensor
-    prior: torch.Tensor
-
-    def __init__(self, sample: np.ndarray, prior: np.ndarray, options: Any) -> None:
+    def __init__(self, width: int, options: Any) -> None:
         super().__init__()
-        known = np.ma.masked_invalid(sample)
-        spread = known.std(axis=0).filled(0)
-        # A feature that never varied was never learned, so it must not move the network later.
-        scale = np.where(spread > 1e-6, 1 / spread.clip(1e-6), 0)
-        prior = np.pad(prior, (0, sample.shape[1] - len(prior)))
-        for name, values in {"mean": known.mean(axis=0).filled(0), "scale": scale}.items():
-            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
-        self.register_buffer("prior", torch.tensor(prior)[:, None])
-        self.prior_bias, self.dropout = options.prior_bias, options.dropout
-        widths, members = (sample.shape[1], *options.hidden, 1), options.members
-        shapes = list(pairwise(widths))
+        self.dropout, members = options.dropout, options.members
+        shapes = list(pairwise((width, *options.hidden, 1)))
         self.weights = nn.ParameterList(
             torch.randn(members, fan_in, fan_out) * (fan_out > 1) / fan_in**0.5
             for fan_in, fan_out in shapes
         )
         self.biases = nn.ParameterList(torch.zeros(members, 1, fan_out) for _, fan_out in shapes)
 
-    def each(self, inputs: torch.Tensor) -> torch.Tensor:
-        """Logits, shaped (members, candidates)."""
-        unknown = inputs.isnan()
-        hidden = ((inputs - self.mean) * self.scale).masked_fill(unknown, 0).clamp(-8, 8)
-        hidden = functional.dropout(hidden, self.dropout, self.training)
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        """Shaped (members, candidates)."""
+        hidden = functional.dropout(inputs, self.dropout, self.training)
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             hidden = (hidden.relu() if layer else hidden) @ weight + bias
-        return (hidden + inputs.masked_fill(unknown, 0) @ self.prior + self.prior_bias)[..., 0]
+        return hidden[..., 0]
 
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return self.each(inputs).mean(0)
+    def averaged(self) -> nn.Module:
+        """The members' mean as one plain network, which takes the fewest steps to run."""
+        first, second, last = self.weights
+        weights = (torch.cat(list(first), 1), torch.block_diag(*second), last.flatten(0, 1))
+        layers = [nn.Linear(*weight.shape) for weight in weights]
+        for layer, weight, bias in zip(layers, weights, self.biases, strict=True):
+            layer.weight.data, layer.bias.data = weight.detach().T, bias.detach().flatten()
+        layers[2].weight.data = layers[2].weight.data / len(last)
+        layers[2].bias.data = layers[2].bias.data.mean(0, keepdim=True)
+        return nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
 
 
 class _Lists:
     """The examples, from which batches of whole queries are drawn."""
 
-    def __init__(self, examples: Examples, inputs: np.ndarray, pointwise_weight: float) -> None:
-        self.examples, self.inputs = examples, torch.from_numpy(inputs)
+    def __init__(
+        self,
+        examples: Examples,
+        inputs: np.ndarray,
+        scaling: np.ndarray,
+        priors: np.ndarray,
+        pointwise_weight: float,
+    ) -> None:
+        self.examples, self.inputs, self.scaling, self.priors = examples, inputs, scaling, priors
         offsets = examples.candidates.offsets
         self.positions = Ragged.from_offsets(offsets, np.arange(offsets[-1]))
         refusals = examples.objective == "approval" and (examples.shown & ~examples.right).any()
         self.pointwise_weight = pointwise_weight if refusals else 0
 
+    def logits(self, ranker: Ranker, positions: np.ndarray) -> torch.Tensor:
+        """Each member's, for some candidates: its correction to the prior."""
+        inputs = torch.from_numpy(standardised(self.inputs[positions], self.scaling))
+        return ranker(inputs) + torch.from_numpy(self.priors[positions])
+
     def losses(self, ranker: Ranker, queries: np.ndarray) -> torch.Tensor:
         """Each member's weighted loss on each query."""
         batch = self.positions.take(queries).packed()
         present = torch.from_numpy(np.arange(max(batch.lengths.max(), 1)) < batch.lengths[:, None])
-        flat = ranker.each(self.inputs[batch.values])
+        flat = self.logits(ranker, batch.values)
         logits = flat.new_full((len(flat), *present.shape), _ABSENT).masked_scatter(present, flat)
 
         def padded(flags: np.ndarray) -> torch.Tensor:
@@ -100,13 +106,18 @@ class _Lists:
 
 
 def train_ranker(
-    examples: Examples, inputs: np.ndarray, prior: np.ndarray, options: Any, seed: int
+    examples: Examples,
+    inputs: np.ndarray,
+    scaling: np.ndarray,
+    priors: np.ndarray,
+    options: Any,
+    seed: int,
 ) -> tuple[Network, np.ndarray]:
     """The exported network, and each example's logit from the member that held it out, or NaN."""
     random = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    ranker = Ranker(inputs[random.permutation(len(inputs))[:200_000]], prior, options)
-    lists = _Lists(examples, inputs, options.pointwise_weight)
+    ranker = Ranker(inputs.shape[1], options)
+    lists = _Lists(examples, inputs, scaling, priors, options.pointwise_weight)
     _, groups = np.unique(examples.groups, return_inverse=True)
     folds = random.permutation(groups.max() + 1)[groups] % max(options.members, 5)
     held_out = torch.from_numpy(folds == np.arange(options.members)[:, None])
@@ -137,9 +148,9 @@ def train_ranker(
     judged = np.flatnonzero(owners < options.members)
     with torch.no_grad():
         for part in np.array_split(judged, len(judged) // 50_000 + 1):
-            each = ranker.eval().each(lists.inputs[part]).numpy()
+            each = lists.logits(ranker.eval(), part).numpy()
             logits[part] = each[owners[part], np.arange(len(part))]
-    return Network.export(ranker, {"inputs": lists.inputs[:2]}), logits
+    return Network.export(ranker.averaged(), {"inputs": torch.zeros(2, inputs.shape[1])}), logits
 
 
 class _BestMembers:

@@ -2,13 +2,14 @@
 
 import numpy as np
 import polars as pl
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from recsys import api
 from recsys.api import Candidates, History, Ragged, Retriever, Scorer, grown, kernel, row_of
 from recsys.keys import keys_of
-from recsys.matching.queries import OfferQueries, columns_of_table
+from recsys.matching.queries import OfferQueries
 from recsys_plugins.indexes.lexical import COSINE, LexicalIndex
+from recsys_plugins.wording.pieces import pieces_of
 from recsys_plugins.wording.profiles import profiles_of
 
 NONE = -1  # the product of an offer that has none
@@ -24,7 +25,8 @@ class KnownOffers(Retriever, Scorer):
 
     class Options(api.Options):
         per_product: PositiveInt = 16  # the latest are kept
-        postings: PositiveInt = 1000
+        postings: PositiveInt = 300
+        within: float = Field(0.5, ge=0, lt=1)  # of the best cosine, below which none is proposed
 
     def setup(self) -> None:
         self.titles = LexicalIndex()
@@ -50,7 +52,7 @@ class KnownOffers(Retriever, Scorer):
         offers = self._read(history.table.filter(kept))
         queries, self.products, self.merchants, self.prices = offers
         self.texts = queries.texts
-        self.titles.build(queries.terms)
+        self.titles.build(self._terms(queries))
         matched = np.flatnonzero(self.products >= 0).astype(np.int32)
         self.by_product = Ragged.from_groups(self.products[matched], matched, len(self.catalog))
         self.profiles = profiles_of(self.texts, self.by_product)
@@ -59,7 +61,7 @@ class KnownOffers(Retriever, Scorer):
     def observe(self, history: History) -> None:
         queries, products, merchants, prices = self._read(history.table)
         rows = np.arange(len(products)) + len(self.products)
-        self.titles.put(rows, queries.terms)
+        self.titles.put(rows, self._terms(queries))
         self.texts = self.texts.put(rows, queries.texts)
         self.products = api.put(self.products, rows, products)
         self.merchants = api.put(self.merchants, rows, merchants)
@@ -84,7 +86,7 @@ class KnownOffers(Retriever, Scorer):
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
         offers = Candidates(*_offers_of(*candidates, self.by_product, self.nearest_nones(queries)))
-        cosines = self.titles.similarity(queries.terms, offers)
+        cosines = self.titles.similarity(self._terms(queries), offers)
         merchants = keys_of([merchant or "" for merchant in queries.offers["merchant_id"]])
         known = (self.by_product, self.merchants, self.prices)
         return _features(*candidates, offers.offsets, cosines, (merchants, queries.prices), known)
@@ -95,12 +97,17 @@ class KnownOffers(Retriever, Scorer):
 
     def _near(self, queries: OfferQueries) -> Candidates:
         nothing = queries.items
-        return self.titles.search(queries.terms, 6, self._all, nothing, self.options.postings)
+        return self.titles.search(
+            self._terms(queries), 6, self._all, nothing, self.options.postings, self.options.within
+        )
+
+    def _terms(self, queries: OfferQueries) -> Ragged:
+        return queries.once("pieces", lambda _: pieces_of(queries.texts))
 
     def _read(
         self, offers: pl.DataFrame
     ) -> tuple[OfferQueries, np.ndarray, np.ndarray, np.ndarray]:
-        queries = OfferQueries.of(columns_of_table(offers), api.Shelf(self._all, self.prices))
+        queries = OfferQueries.of_table(offers)
         merchants = keys_of(offers["merchant_id"].fill_null("").to_list())
         products = offers["product"].fill_null(NONE).to_numpy(writable=True)
         return queries, products, merchants, queries.prices

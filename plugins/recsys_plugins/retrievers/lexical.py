@@ -1,10 +1,11 @@
 """Products whose names share rare words and letter sequences with the query."""
 
+from math import isqrt
 from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from recsys import api
 from recsys.api import Candidates, Ragged, Retriever, Scorer, kernel, row_of
@@ -21,7 +22,8 @@ class Lexical(Retriever, Scorer):
 
     class Options(api.Options):
         grams: bool = True  # whole words only, if false
-        postings: PositiveInt = 4000  # how many a search reads
+        postings: PositiveInt = 4000  # the most that a search reads; fewer in a small catalog
+        within: float = Field(0.0, ge=0, lt=1)  # of the best cosine, below which none is proposed
 
     def setup(self) -> None:
         self.names = LexicalIndex()
@@ -38,7 +40,10 @@ class Lexical(Retriever, Scorer):
 
     def retrieve(self, queries: Any, count: int) -> Candidates:
         terms, allowed = queries.once(self, self._terms), queries.shelf.allowed
-        return self.names.search(terms, count, allowed, queries.excluded, self.options.postings)
+        budget = min(self.options.postings, 2 * isqrt(len(allowed) * count))
+        return self.names.search(
+            terms, count, allowed, queries.excluded, budget, self.options.within
+        )
 
     def score(self, queries: Any, candidates: Candidates) -> np.ndarray:
         return self.names.similarity(queries.once(self, self._terms), candidates)

@@ -7,9 +7,9 @@ import numpy as np
 from recsys.api import Candidates, Ragged, Scorer, kernel, row_of
 from recsys.matching.queries import OfferQueries
 from recsys.text.quantities import compare_quantities, quantities_of
-from recsys_plugins.wording.codes import BEST, FINDINGS, MIXED, NEAR_MISS, find_codes
+from recsys_plugins.wording.codes import BEST, FINDINGS, MIXED, find_codes
 
-_FINDINGS = ("count", "mixed", "best", "worst", "longest", "near_miss", "tail")
+_FINDINGS = ("count", "mixed", "best", "worst", "longest", "near_miss", "tail", "head", "digits")
 
 
 class Codes(Scorer):
@@ -55,8 +55,7 @@ def _score(
             offer, product = row[:FINDINGS], row[FINDINGS : 2 * FINDINGS]
             find_codes(text, row_of(names, item), offer)
             find_codes(row_of(names, item), text, product)
-            alike = max(offer[BEST], product[BEST], offer[NEAR_MISS], product[NEAR_MISS])
             unfound = offer[BEST] < 1 and product[BEST] < 1
-            row[-3] = offer[MIXED] > 0 and product[MIXED] > 0 and unfound and alike >= 0
+            row[-3] = offer[MIXED] > 0 and product[MIXED] > 0 and unfound
             row[-2], row[-1] = compare_quantities(stated, row_of(name_quantities, item))
     return features

@@ -9,9 +9,11 @@ from recsys.api import Candidates, Ragged, Scorer, kernel, row_of
 from recsys.matching.queries import OfferQueries
 from recsys_plugins.wording import pieces as piece
 from recsys_plugins.wording import variant_words as words
+from recsys_plugins.wording.codes import FINDINGS, LONGEST, WORST, find_codes
 from recsys_plugins.wording.pieces import ALONE, KIND, MOST_WORDS, NUMBER, WORD, mask_of
 from recsys_plugins.wording.siblings import are_siblings, sibling_words
 
+_SURE_CODE = 7  # characters
 _REASONS = {
     "colour": "another colour",
     "edition": "another edition",
@@ -58,6 +60,7 @@ def _score(
     features = np.empty((len(items), 5), np.float32)
     (tokens, offer), (_, name), pieces = piece.word_tables(), piece.word_tables(), piece.piece_set()
     roles, name_roles = np.empty((2, MOST_WORDS), np.int64)
+    findings = np.empty(FINDINGS, np.float32)
     for query in range(len(offsets) - 1):
         size = piece.read_words(row_of(texts, query), tokens, offer)
         piece.set_pieces(pieces, offer, size)
@@ -72,6 +75,9 @@ def _score(
             row[0] = colours != 0 and name_colours != 0 and not colours & name_colours
             row[1] = _adds_edition(*this) or _adds_edition(*that)
             row[2], row[3] = _swaps(offer, size, shared, name, name_size, name_shared, siblings)
+            if row[2]:  # not if a code is merely spaced in another way
+                find_codes(row_of(names, items[position]), row_of(texts, query), findings)
+                row[2] = not (findings[WORST] == 1 and findings[LONGEST] >= _SURE_CODE)
             row[4] = _is_accessory(*this) or _is_accessory(*that)
     return features
 

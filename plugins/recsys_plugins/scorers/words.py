@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from recsys import api
 from recsys.api import Candidates, History, Ragged, Scorer, kernel, row_of
-from recsys.matching.queries import OfferQueries, columns_of_table
+from recsys.matching.queries import OfferQueries
 from recsys.text.normalise import decoded, normalise_all
 from recsys.text.tokens import terms_of
 from recsys_plugins.retrievers.known_offers import KnownOffers
@@ -60,7 +59,7 @@ class Words(Scorer):
 
     def fit(self, history: History) -> None:
         matches = history.table.drop_nulls("product")
-        offers = OfferQueries.of(columns_of_table(matches), api.Shelf(np.ones(0), np.ones(0)))
+        offers = OfferQueries.of_table(matches)
         self.rates.learn(offers.texts, self.catalog.texts.take(matches["product"].to_numpy()))
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:

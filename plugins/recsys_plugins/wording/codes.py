@@ -7,13 +7,17 @@ from recsys.text.normalise import POINT, SPACE, is_digit
 from recsys.text.tokens import word_end
 
 # What `find_codes` reports: of the codes in one text, how well the other has them.
-COUNT, MIXED, BEST, WORST, LONGEST, NEAR_MISS, TAIL = range(7)
-FINDINGS = 7
+COUNT, MIXED, BEST, WORST, LONGEST, NEAR_MISS, TAIL, HEAD, DIGITS_LEFT = range(9)
+FINDINGS = 9
 
 
 @kernel
 def find_codes(text: np.ndarray, other: np.ndarray, findings: np.ndarray) -> None:
-    """BEST and WORST are shares of a code's length. TAIL is how far `other` runs on after one."""
+    """BEST and WORST are shares of a code's length, and LONGEST is of those found whole.
+
+    HEAD is the longest start of a code that is found. DIGITS_LEFT counts the digits that follow
+    it in the code, and TAIL is how far the word in `other` runs on.
+    """
     findings[:] = 0
     findings[WORST], end = 1, -1
     while end < len(text):
@@ -27,9 +31,13 @@ def find_codes(text: np.ndarray, other: np.ndarray, findings: np.ndarray) -> Non
         findings[COUNT] += 1
         findings[MIXED] += letters > 0
         findings[BEST], findings[WORST] = max(findings[BEST], share), min(findings[WORST], share)
-        if share == 1 and head > findings[LONGEST]:
-            findings[LONGEST], findings[TAIL] = min(head, 12), min(tail, 4)
-        elif share < 1 and alike > head:
+        if head > findings[HEAD]:
+            findings[HEAD], findings[TAIL], findings[DIGITS_LEFT] = min(head, 12), min(tail, 4), 0
+            for position in range(start + head, min(end, start + head + 3)):
+                findings[DIGITS_LEFT] += is_digit(text[position])
+        if share == 1:
+            findings[LONGEST] = max(findings[LONGEST], min(head, 12))
+        elif alike > head:
             findings[NEAR_MISS] = max(findings[NEAR_MISS], alike / (end - start))
     if findings[COUNT] == 0:
         findings[BEST] = findings[WORST] = np.nan
@@ -44,9 +52,13 @@ def _make_up(text: np.ndarray, start: int, end: int) -> tuple[int, int]:
             return 0, 0
         digits += is_digit(text[position])
         runs += position == start or is_digit(text[position]) != is_digit(text[position - 1])
-    if end - start < 4 or (runs == 2 and is_digit(text[start]) and digits < 4):
+    letters = end - start - digits
+    if end - start < 4:
         return 0, 0
-    return digits, end - start - digits
+    if runs == 2 and is_digit(text[start]) and digits <= 4:
+        has_unit = digits < 4 or letters > 1 or text[end - 1] in (ord("p"), ord("w"), ord("g"))
+        return (0, 0) if has_unit else (digits, letters)
+    return digits, letters
 
 
 @kernel

@@ -6,7 +6,7 @@ and "iceking"), or, less surely, its stem. A set of one text's tokens is a mask 
 
 import numpy as np
 
-from recsys.api import kernel
+from recsys.api import Ragged, kernel, row_of
 from recsys.text.tokens import END, HASH, NUMERIC, START, mixed, number_in, span_hash, split_tokens
 
 MOST_WORDS = 62  # later tokens are ignored
@@ -42,6 +42,28 @@ def read_words(text: np.ndarray, tokens: np.ndarray, words: np.ndarray) -> int:
             words[at, STEM] = mixed(span_hash(text, start, min(end, start + _STEM_LENGTH)))
         words[at, KIND] = numeric + 2 * in_code
     return count
+
+
+def pieces_of(texts: Ragged) -> Ragged:
+    """Each text's distinct tokens and pairs of neighbouring tokens."""
+    return Ragged.from_offsets(*_pieces_of(texts))
+
+
+@kernel
+def _pieces_of(texts: Ragged) -> tuple[np.ndarray, np.ndarray]:
+    offsets = np.zeros(len(texts.starts) + 1, np.int64)
+    pieces, filled = np.empty(2 * (texts.ends - texts.starts).sum(), np.int32), 0
+    tokens, words = word_tables()
+    for row in range(len(texts.starts)):
+        for at in range(read_words(row_of(texts, row), tokens, words)):
+            for piece in (words[at, ALONE], words[at, JOINED]):
+                repeats = piece == 0
+                for earlier in range(offsets[row], filled):
+                    repeats |= pieces[earlier] == piece
+                pieces[filled] = piece
+                filled += not repeats
+        offsets[row + 1] = filled
+    return offsets, pieces[:filled].copy()
 
 
 @kernel

@@ -24,14 +24,14 @@ COLOURS = (
     "brown braun marron marrone bruin",
 )
 # After a model's name, each names another model.
-EDITIONS = ("plus", "pro", "max", "mini", "ultra", "lite", "xl")
+EDITIONS = ("plus", "pro professional", "max", "mini", "ultra", "lite", "xl")
 ACCESSORIES = (
     "case cases cover covers sleeve pouch holster hulle tasche coque etui funda custodia чехол",
     "protector schutzfolie panzerglas",
     "charger ladegerat chargeur cargador",
     "strap armband",
-    "holder mount bracket halterung",
-    "skin decal sticker",
+    "holder halterung",
+    "decal sticker",
 )
 FOR = "for fits compatible fur pour para voor для"
 WITH = "with incl including includes and plus w mit und avec et con y met с"

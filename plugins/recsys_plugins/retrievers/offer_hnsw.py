@@ -1,0 +1,115 @@
+"""One hnswlib index over products and their known offers."""
+
+import numpy as np
+import polars as pl
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+
+from recsys import api
+from recsys.api import Candidates, Encoder, History, Ragged, Retriever, Scorer, kernel, put, row_of
+from recsys.matching.queries import OfferQueries
+from recsys.text.normalise import SPACE
+from recsys_plugins.indexes.vectors import VectorIndex
+from recsys_plugins.scorers.cosine import dots
+
+_NEIGHBOURS = 40  # several may be one product's
+
+
+class OfferHnsw(Retriever, Scorer):
+    """An encoder's nearest products and known offers. Offers that say too little are left out."""
+
+    name = "offer-hnsw"
+    pipelines = ("matching",)
+    features = ("similarity",)
+    saved = ("vectors", "products", "neighbours")
+
+    class Options(api.Options):
+        encoder: str
+        least_entropy: NonNegativeFloat = 3.0  # Shannon's, in bits for each byte of a known offer
+        exact_below: NonNegativeInt = 2000  # products and offers
+        links: int = Field(16, ge=4, le=128)  # hnswlib's M
+
+    def setup(self) -> None:
+        self.encoder: Encoder = self.context.plugin(self.options.encoder, Encoder)
+        self.neighbours = VectorIndex(self.options.exact_below, self.options.links)
+        self.vectors = np.zeros((0, 0), np.float32)
+        self.products = np.zeros(0, np.int32)  # of each vector
+        self.restored()
+
+    def restored(self) -> None:
+        self._all = np.ones(len(self.products), bool)
+
+    def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
+        if len(self.products):  # an earlier name stays, as one more known offer
+            self._add(self.encoder.vectors[rows], rows)
+
+    def fit(self, history: History) -> None:
+        vectors, products = self._known(history)
+        self.vectors = np.concatenate([self.encoder.vectors, vectors])
+        self.products = np.concatenate([np.arange(len(self.catalog), dtype=np.int32), products])
+        self.neighbours.build(self.vectors)
+        self.restored()
+
+    def observe(self, history: History) -> None:
+        self._add(*self._known(history))
+
+    def fold(self) -> None:
+        self.neighbours.fold(lambda: self.vectors, self.context.lock)
+
+    def retrieve(self, queries: OfferQueries, count: int) -> Candidates:
+        near = queries.once(self, self._near)
+        return Candidates(near.offsets, self.products[near.items])
+
+    def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
+        near, encoded = queries.once(self, self._near), self.encoder.encoded(queries)
+        scores = dots(self.encoder.vectors, encoded, *candidates)
+        found = (near.offsets, self.products[near.items], dots(self.vectors, encoded, *near))
+        _raise_to_nearest(*candidates, scores, *found)
+        return scores
+
+    def _near(self, queries: OfferQueries) -> Candidates:
+        encoded = self.encoder.encoded(queries)
+        near = self.neighbours.search(self.vectors, encoded, _NEIGHBOURS, self._all, queries.items)
+        return near.where(queries.texts.lengths[near.owners] > 0)
+
+    def _known(self, history: History) -> tuple[np.ndarray, np.ndarray]:
+        matches = history.table.drop_nulls("product")
+        queries = OfferQueries.of_table(matches)
+        kept = _entropies(queries.texts) >= self.options.least_entropy
+        return self.encoder.encode(queries)[kept], matches["product"].to_numpy()[kept]
+
+    def _add(self, vectors: np.ndarray, products: np.ndarray) -> None:
+        rows = np.arange(len(products)) + len(self.products)
+        self.vectors = put(self.vectors, rows, vectors)
+        self.products = put(self.products, rows, products)
+        self._all = put(self._all, rows, True)
+        self.neighbours.changed(rows)
+
+
+@kernel
+def _entropies(texts: Ragged) -> np.ndarray:
+    entropies, counts = np.zeros(len(texts.starts)), np.zeros(256)
+    for row in range(len(entropies)):
+        counts[:], total = 0, 0
+        for byte in row_of(texts, row):
+            counts[byte] += byte != SPACE
+            total += byte != SPACE
+        for count in counts:
+            if count:
+                entropies[row] -= count / total * np.log2(count / total)
+    return entropies
+
+
+@kernel
+def _raise_to_nearest(
+    offsets: np.ndarray,
+    items: np.ndarray,
+    scores: np.ndarray,
+    near_offsets: np.ndarray,
+    near_items: np.ndarray,
+    near_scores: np.ndarray,
+) -> None:
+    for query in range(len(offsets) - 1):
+        for position in range(offsets[query], offsets[query + 1]):
+            for near in range(near_offsets[query], near_offsets[query + 1]):
+                if near_items[near] == items[position]:
+                    scores[position, 0] = max(scores[position, 0], near_scores[near, 0])
