@@ -13,10 +13,12 @@ _MOST_FOR_ONE = 12  # a wider gap is more likely a misread size than a wish for 
 def size_ratio(sizes: np.ndarray, source: int, item: int) -> float:
     """What one `item` holds over what one `source` does; NaN if they cannot be compared.
 
-    A gram counts as a millilitre, because labels write "oz" for both.
+    A gram counts as a millilitre, because labels write "oz" for both. "1 piece" is no size.
     """
     first, second = sizes[source, DIMENSION], sizes[item, DIMENSION]
     if first == 0 or second == 0 or (first == PACK) != (second == PACK):
+        return np.nan
+    if first == PACK and sizes[source, COUNT] == sizes[item, COUNT] == 1:
         return np.nan
     held = sizes[item, AMOUNT] * sizes[item, COUNT]
     return held / (sizes[source, AMOUNT] * sizes[source, COUNT])
@@ -26,7 +28,8 @@ def size_ratio(sizes: np.ndarray, source: int, item: int) -> float:
 def units_for(sizes: np.ndarray, source: int, item: int, ordered: int) -> int:
     """The units of `item` that come nearest to the ordered amount. A tie goes to the fewer."""
     ratio = size_ratio(sizes, source, item)
-    if not 1 / (_MOST_FOR_ONE + 0.5) < ratio < np.inf or 0.8 < ratio < 1.25:
+    most = max(_MOST_FOR_ONE, sizes[source, COUNT])
+    if not 1 / (most + 0.5) < ratio < np.inf or 0.8 < ratio < 1.25:
         return ordered
     return max(1, int(ordered / ratio + 0.49))
 

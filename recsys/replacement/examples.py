@@ -16,6 +16,7 @@ from recsys.task import in_parallel
 _BATCH = 256
 _WITHOUT_CONTEXT = 0.1  # requests may lack a retailer, client or cart, so some examples must too
 _STRANGERS = 3  # random products per list, so that the unrelated are known to be bad
+_RIVALS_OF_A_VERDICT = 4
 
 
 class _Event(NamedTuple):
@@ -35,12 +36,15 @@ def examples_of(engine: Engine, holdout: Holdout, random: np.random.Generator) -
     """The engine's plugins must have been fitted to `holdout.known` alone."""
     events = _events(engine, holdout, random)
     has_refusals = not holdout.held["approved"].all()
+    rivals = engine.context.settings.rivals
+    if has_refusals and not _are_picks(events):
+        rivals = min(rivals, _RIVALS_OF_A_VERDICT)
     batches = []
     for group in by_shelf(enumerate(event.question for event in events)):
         own = [events[number] for number in group]
         batches += [own[start : start + _BATCH] for start in range(0, len(own), _BATCH)]
     seeded = list(zip(batches, random.spawn(len(batches)), strict=True))
-    parts = in_parallel(lambda job: _examples(engine, *job, has_refusals), seeded)
+    parts = in_parallel(lambda job: _examples(engine, *job, rivals, has_refusals), seeded)
     return Examples.joined([no_examples(engine), *track(parts, "Describing held-back events")])
 
 
@@ -68,6 +72,16 @@ def _events(engine: Engine, holdout: Holdout, random: np.random.Generator) -> li
     return events
 
 
+def _are_picks(events: list[_Event]) -> bool:
+    """Whether customers pick one option, rather than give a verdict on each.
+
+    A pick says that all else was worse. A verdict says nothing of what was not shown, so many
+    unshown rivals would only teach the ensembler the habits of whatever chose the options.
+    """
+    approvals = [sum(event.approved) for event in events if len(event.options) > 1]
+    return approvals.count(1) > 0.8 * len(approvals) > 0.1 * len(events)
+
+
 def _partners(impressions: pl.DataFrame) -> dict[int, list[int]]:
     partners = defaultdict(list)
     for source, candidate in impressions.select("source", "candidate").iter_rows():
@@ -77,7 +91,11 @@ def _partners(impressions: pl.DataFrame) -> dict[int, list[int]]:
 
 
 def _examples(
-    engine: Engine, events: list[_Event], random: np.random.Generator, has_refusals: bool
+    engine: Engine,
+    events: list[_Event],
+    random: np.random.Generator,
+    count: int,
+    has_refusals: bool,
 ) -> Examples:
     queries = ReplacementQueries.of([event.question for event in events])
     offsets, proposed = engine.propose(queries)
@@ -92,7 +110,7 @@ def _examples(
             if has_refusals or option in found
         ]
         skipped = {question.source, *question.unavailable, *options}
-        rivals = [*found[: engine.context.settings.rivals], *strangers[query].tolist()]
+        rivals = [*found[:count], *strangers[query].tolist()]
         rivals = [item for item in rivals if item not in skipped]
         lists.append([option for option, _ in judged] + rivals)
         right += [outcome for _, outcome in judged] + [False] * len(rivals)

@@ -17,9 +17,11 @@ class ReplacementSettings(PipelineSettings):
     costs_more_above: float = Field(1.2, ge=1)  # as a multiple of what the order would have cost
     half_life_days: PositiveFloat = 120  # an event this old counts half
     least_unlabelled_score: float = Field(0.0, ge=0, lt=1)  # without impressions, less is filler
-    held_back: float = Field(0.2, gt=0, lt=1)  # the share of impressions that train the ensembler
-    most_examples: PositiveInt = 16_000  # held-back events that the ensembler learns from
-    rivals: PositiveInt = 80  # candidates that nobody judged, sampled for each of those events
+    held_back: float = Field(
+        0.35, gt=0, lt=1
+    )  # the most of the impressions, to train the ensembler
+    most_examples: PositiveInt = 24_000  # about how many approvals are held back, at most
+    rivals: PositiveInt = 80  # unshown candidates that each pick is ranked against
 
     @cached_property
     def diets(self) -> Diets:

@@ -67,7 +67,8 @@ class Replacement(Task):
         examples = no_examples(self.engine)
         if self.labelled:
             random = np.random.default_rng(self.settings.seed)
-            holdout = hold_back(table, self.settings.held_back, random)
+            enough = self.settings.most_examples / int(table["approved"].sum())
+            holdout = hold_back(table, min(self.settings.held_back, enough), random)
             self.engine.fit(History(holdout.known, final=False))
             examples = examples_of(self.engine, holdout, random)
         trained = Trained(figures_of(examples, self.engine.learn(examples)))

@@ -66,6 +66,7 @@ DEFAULT_NEEDS: Mapping[str, Sequence[str]] = {
         "caffeine, caffein, caffiene",
         "koffein, caféine, cafeína, caffeina, kofeiny",
         """de caf, de caff, decafe, decaffeinated, decaffinated, decafeinated, non caffeinated,
+        decaffeinate, decaffinate, decafinate, decafinated,
         uncaffeinated, décaféiné, entkoffeiniert, entkoffeinierter, descafeinado, descafeinada,
         decaffeinato, bezkofeinowa""",
     ),

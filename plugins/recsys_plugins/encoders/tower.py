@@ -10,6 +10,11 @@ from recsys.replacement.events import recency
 from recsys.replacement.queries import ReplacementQueries
 from recsys_plugins.bags import bag_sums, product_bags
 
+_BANDS = {
+    "\0price": (pl.col("price").log() * 3).round(),
+    "\0popularity": (pl.col("popularity").log1p() * 2).round(),
+}
+
 
 class Tower(Encoder, Scorer):
     """A product's vector is the sum of embeddings of its words, brand, category, tags and price.
@@ -26,12 +31,13 @@ class Tower(Encoder, Scorer):
     class Options(api.Options):
         width: int = Field(64, ge=8, le=1024)
         columns: list[str] = ["tags", "store_brand", "size"]  # of the products table
+        grams: bool = False  # letter sequences as well as words
         epochs: PositiveFloat = 8
-        steps: tuple[PositiveInt, PositiveInt] = (60, 2500)  # the fewest and most, whatever epochs
-        batch: PositiveInt = 512
-        learning_rate: PositiveFloat = 0.1
+        steps: tuple[PositiveInt, PositiveInt] = (60, 4000)  # the fewest and most, whatever epochs
+        batch: PositiveInt = 256
+        learning_rate: PositiveFloat = 0.04
         temperature: PositiveFloat = 0.08
-        id_dropout: float = Field(0.5, ge=0, le=1)
+        id_dropout: float = Field(0.35, ge=0, le=1)
         word_dropout: float = Field(0.2, ge=0, lt=1)
 
     def setup(self) -> None:
@@ -45,10 +51,14 @@ class Tower(Encoder, Scorer):
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         buckets = len(self.embeddings) or 1 << int(np.clip(np.log2(len(rows) * 16), 10, 18))
-        band = (pl.col("price").log() * 3).round().alias("\0price band")
-        columns = [*self.options.columns, "\0price band"]
+        columns = [*self.options.columns, *_BANDS]
         bags = product_bags(
-            self.catalog, rows, products.with_columns(band), buckets, columns=columns
+            self.catalog,
+            rows,
+            products.with_columns(**_BANDS),
+            buckets,
+            columns=columns,
+            grams=self.options.grams,
         )
         self.own = grown(self.own, len(self.catalog))
         if len(self.embeddings):

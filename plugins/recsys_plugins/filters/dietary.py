@@ -32,13 +32,20 @@ class Dietary(Filter, Scorer):
         columns = (read.stated, read.satisfied, read.alcoholic, read.organic)
         self.facts = put(self.facts, rows, np.column_stack(columns))
 
+    def flags(self, rows: np.ndarray) -> np.ndarray:
+        """A column for each need that products satisfy, then for alcohol and for organic."""
+        bits = np.arange(len(self.diets.names), dtype=np.uint64)
+        satisfied = self.facts[rows, _SATISFIED, None] >> bits & 1
+        return np.hstack([satisfied, self.facts[rows, _ALCOHOLIC:]]) != 0
+
     def keep(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         asked = (queries.sources, queries.needs, queries.waived)
         return _safe(self.facts, self._sober, *asked, *candidates)
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         safe = self.keep(queries, candidates)
-        return _preferences(self.facts, safe, queries.sources, queries.needs, *candidates)
+        asked = (queries.sources, queries.needs)
+        return _preferences(self.facts, self._sober, safe, *asked, *candidates)
 
     def explain(
         self, queries: ReplacementQueries, query: int, item: int, features: Mapping[str, float]
@@ -79,6 +86,7 @@ def _safe(
 @kernel
 def _preferences(
     facts: np.ndarray,
+    sober: int,
     safe: np.ndarray,
     sources: np.ndarray,
     needs: np.ndarray,
@@ -89,11 +97,12 @@ def _preferences(
     for query in range(len(sources)):
         source = sources[query]
         expected = facts[source, _SATISFIED] | needs[query]
+        wants_drink = facts[source, _ALCOHOLIC] != 0 and (needs[query] & sober) == 0
         for at in range(offsets[query], offsets[query + 1]):
             item = items[at]
             columns[at, 0] = not safe[at]
             columns[at, 1] = (facts[item, _STATED] & ~expected) != 0
             columns[at, 2] = facts[source, _ORGANIC] > facts[item, _ORGANIC]
             columns[at, 3] = facts[source, _ORGANIC] < facts[item, _ORGANIC]
-            columns[at, 4] = facts[source, _ALCOHOLIC] > facts[item, _ALCOHOLIC]
+            columns[at, 4] = wants_drink and facts[item, _ALCOHOLIC] == 0
     return columns

@@ -26,21 +26,22 @@ def train_tower(
     used = np.unique(bags.values)
     table[used, :-1] = random.normal(0, _INITIAL_SPREAD, (len(used), options.width - 1))
     squares = np.zeros(len(table), np.float32)
-    has_id = np.bincount(pairs.ravel(), minlength=products) > 0
+    # A product that nobody has met is not known to be a bad substitute, so it is no rival.
+    met = np.unique(pairs)
 
     batch = min(options.batch, max(32, len(pairs) // 4))
     strangers = batch // 2
     shares = weights / weights.sum()
     # How often each product is among a step's candidates, which the softmax must discount.
-    drawn = batch * np.bincount(pairs[:, 1], shares, products) + strangers / products
+    drawn = batch * np.bincount(pairs[:, 1], shares, products) + strangers / len(met)
     log_drawn = np.log(drawn).astype(np.float32)
     steps = int(np.clip(options.epochs * len(pairs) / batch, *options.steps))
     chosen = pairs[random.choice(len(pairs), (steps, batch), p=shares)]
     for step in track(range(steps), "Training the tower"):
-        rows = np.concatenate([*chosen[step].T, random.integers(products, size=strangers)])
+        rows = np.concatenate([*chosen[step].T, random.choice(met, strangers)])
         words = bags.take(rows).packed()
         kept = random.random(len(words.values)) >= options.word_dropout
-        with_id = has_id[rows] & (random.random(len(rows)) >= options.id_dropout)
+        with_id = random.random(len(rows)) >= options.id_dropout
         drawn_bags = (words.starts, words.ends, words.values, kept)
         ids = np.where(with_id, buckets + rows, -1)
         sums = torch.from_numpy(_gather(table, drawn_bags, ids)).requires_grad_()

@@ -11,6 +11,7 @@ from recsys.text.quantities import AMOUNT, COUNT, DIMENSION
 from recsys.text.units import BASE_UNITS, PACK
 
 _WIDEST = 3.0  # a log ratio beyond this says no more
+_FAR = 1.6  # nor does a gap in size beyond five times
 
 
 class Attributes(Scorer):
@@ -22,7 +23,7 @@ class Attributes(Scorer):
         *("same_category", "shared_path", "same_brand", "store_brand", "source_store_brand"),
         *("same_size", "size_change", "size_gap", "pack_gap", "other_unit"),
         *("price_change", "price_rise", "same_price", "unit_price_gap", "source_price"),
-        *("popularity", "source_popularity"),
+        *("popularity", "source_popularity", "amount_gap"),
     )
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
@@ -88,7 +89,7 @@ def _compare(
     kinds: tuple, measures: tuple, sources: np.ndarray, offsets: np.ndarray, items: np.ndarray
 ) -> np.ndarray:
     (leaves, categories, brands, store_brand), (sizes, prices, popularity) = kinds, measures
-    columns = np.full((len(items), 17), np.nan, np.float32)
+    columns = np.full((len(items), 18), np.nan, np.float32)
     for query in range(len(sources)):
         source = sources[query]
         source_price = np.log1p(prices[source])
@@ -106,9 +107,11 @@ def _compare(
             if size == size:
                 same_pieces = sizes[item, COUNT] == sizes[source, COUNT]
                 columns[at, 5] = same_pieces and abs(size) < 0.02
-                columns[at, 6], columns[at, 7] = size, abs(size)
+                columns[at, 6], columns[at, 7] = size, min(abs(size), _FAR)
+                units = units_for(sizes, source, item, 1)  # what is still off with this many
+                columns[at, 17] = min(abs(size + _change(units) if units > 1 else size), _FAR)
                 packs = 0 if same_pieces else _change(sizes[item, COUNT] / sizes[source, COUNT])
-                columns[at, 8] = abs(packs)
+                columns[at, 8] = min(abs(packs), _FAR)
             if sizes[source, DIMENSION] and sizes[source, AMOUNT]:
                 columns[at, 9] = sizes[source, DIMENSION] != sizes[item, DIMENSION]
             if price == price:

@@ -7,7 +7,7 @@ from recsys.api import Candidates, History, Scorer, grown, kernel
 from recsys.replacement.events import is_dated, recency
 from recsys.replacement.queries import ReplacementQueries
 
-_APPROVALS, _ATTEMPTS, _LATELY, _WANTED, _WANTED_LATELY = range(5)
+_APPROVALS, _ATTEMPTS, _LATELY, _WANTED, _WANTED_LATELY, _SHOWN_LATELY = range(6)
 _SHORT = 1 / 8  # of the half-life: what "lately" means
 
 
@@ -19,11 +19,11 @@ class Demand(Scorer):
 
     name = "demand"
     pipelines = ("replacement",)
-    features = ("approvals", "rate", "approvals_lately", "wanted", "wanted_lately")
+    features = ("approvals", "rate", "approvals_lately", "wanted", "wanted_lately", "shown_lately")
     saved = ("counts", "dated", "base_rate")
 
     def setup(self) -> None:
-        self.counts = np.zeros((0, 5), np.float32)
+        self.counts = np.zeros((0, 6), np.float32)
         self.dated, self.base_rate = False, 0.5
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
@@ -31,7 +31,7 @@ class Demand(Scorer):
 
     def fit(self, history: History) -> None:
         table, half_life = history.table, self.context.settings.half_life_days
-        self.counts = np.zeros((len(self.catalog), 5), np.float32)
+        self.counts = np.zeros((len(self.catalog), 6), np.float32)
         self.dated = is_dated(table)
         self.base_rate = (int(table["approved"].sum()) + 1) / (len(table) + 2)
         self._add(table, recency(table, half_life), recency(table, half_life * _SHORT))
@@ -42,7 +42,7 @@ class Demand(Scorer):
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         if not self.dated:
-            return np.full((len(candidates.items), 5), np.nan, np.float32)
+            return np.full((len(candidates.items), 6), np.nan, np.float32)
         return _demand(self.counts, self.base_rate, candidates.items)
 
     def _add(self, table: pl.DataFrame, weights: np.ndarray, lately: np.ndarray) -> None:
@@ -50,6 +50,7 @@ class Demand(Scorer):
             table[name].to_numpy() for name in ("source", "candidate", "approved")
         )
         np.add.at(self.counts[:, _ATTEMPTS], items, weights)
+        np.add.at(self.counts[:, _SHOWN_LATELY], items, lately)
         np.add.at(self.counts[:, _APPROVALS], items, weights * approved)
         np.add.at(self.counts[:, _LATELY], items, lately * approved)
         np.add.at(self.counts[:, _WANTED], sources, weights * approved)
@@ -58,9 +59,9 @@ class Demand(Scorer):
 
 @kernel
 def _demand(counts: np.ndarray, base_rate: float, items: np.ndarray) -> np.ndarray:
-    columns = np.empty((len(items), 5), np.float32)
+    columns = np.empty((len(items), 6), np.float32)
     for at, item in enumerate(items):
-        for column in range(5):
+        for column in range(6):
             columns[at, column] = np.sqrt(np.sqrt(counts[item, column]))  # a cheap logarithm
         surprise = counts[item, _APPROVALS] - base_rate * counts[item, _ATTEMPTS]
         columns[at, _ATTEMPTS] = surprise / (counts[item, _ATTEMPTS] + 5)

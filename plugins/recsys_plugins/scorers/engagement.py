@@ -15,7 +15,7 @@ from recsys_plugins.indexes.tally import Tally, key_of, slot_of
 # The tally's columns. The first two fade with age; the others count.
 _APPROVALS, _REFUSALS, _TIMES_APPROVED, _TIMES_SHOWN = range(4)
 _ANY = -1  # in place of a candidate: the source's total
-_EVERYWHERE = 0  # in place of a retailer
+_EVERYWHERE, _NOWHERE = 0, -1  # in place of a retailer
 _PRIOR_ATTEMPTS = 3.0  # the evidence that a wider rate is worth
 
 
@@ -66,6 +66,7 @@ class Engagement(_PairCounts):
     features = (
         *("approvals", "refusals", "share", "rate", "source_approvals"),
         *("approvals_here", "refusals_here", "rate_here", "source_approvals_here"),
+        "reverse_approvals_here",
     )
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
@@ -118,19 +119,20 @@ def _records(
     offsets: np.ndarray,
     items: np.ndarray,
 ) -> np.ndarray:
-    columns = np.zeros((len(items), 9), np.float32)
+    columns = np.zeros((len(items), 10), np.float32)
     neutral = min(base_rate, 0.8)  # where nothing was ever refused, an approval still counts
     for query in range(len(sources)):
         everywhere = key_of(_EVERYWHERE, sources[query])
-        here = key_of(retailers[query] or -1, sources[query])
+        retailer = retailers[query] or _NOWHERE
+        here = key_of(retailer, sources[query])
         source = slot_of(keys, key_of(everywhere, _ANY))
-        if keys[source] == 0:
-            continue
         total = sums[source, _APPROVALS]
         evidence = np.log1p(total)
         evidence_here = np.log1p(sums[slot_of(keys, key_of(here, _ANY)), _APPROVALS])
         for at in range(offsets[query], offsets[query + 1]):
             columns[at, 4], columns[at, 8] = evidence, evidence_here
+            reverse = slot_of(keys, key_of(key_of(retailer, items[at]), sources[query]))
+            columns[at, 9] = np.sqrt(sums[reverse, _APPROVALS])
             pair = slot_of(keys, key_of(everywhere, items[at]))
             if keys[pair] == 0:
                 continue

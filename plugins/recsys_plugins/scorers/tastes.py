@@ -12,7 +12,8 @@ from recsys.replacement.events import recency
 from recsys.replacement.queries import ReplacementQueries, party_codes
 from recsys_plugins.indexes.tally import Tally, key_of, slot_of
 
-_APPROVALS, _ATTEMPTS, _SURPRISE = range(3)  # the last is approvals less those expected
+# Surprise is approvals less those expected. A product is wanted when it is the source.
+_APPROVALS, _ATTEMPTS, _SURPRISE, _WANTED = range(4)
 _PRODUCT, _BRAND, _LABEL, _PRICE_STEP, _TOTAL = range(5)  # what a party has a taste for
 _PRIOR_ATTEMPTS = 4.0
 
@@ -26,12 +27,13 @@ class _Tastes(Scorer):
     saved = ("tastes", "base_rates")
     features = (
         *("product_lift", "product_approvals", "brand_lift", "brand_share"),
-        *("label_lift", "label_share", "price_lift", "price_share", "approvals"),
+        *("label_lift", "label_share", "price_lift", "price_share"),
+        *("approvals", "product_attempts", "product_wanted"),
     )
     column: ClassVar[str]
 
     def setup(self) -> None:
-        self.tastes = Tally(3)
+        self.tastes = Tally(4)
         self.base_rates = np.full(2, 0.5)  # across categories, and within one
 
     def parties(self, queries: ReplacementQueries) -> np.ndarray:
@@ -63,10 +65,14 @@ class _Tastes(Scorer):
     def _add(self, table: pl.DataFrame, weights: np.ndarray) -> None:
         approved = table["approved"].to_numpy()
         surprise = approved - self.base_rates[self._alike(table)]
-        amounts = np.column_stack([approved, np.ones(len(table)), surprise]) * weights[:, None]
-        pairs = (table[name].to_numpy().astype(np.int64) for name in ("source", "candidate"))
-        for keys in _keys(self._traits(), party_codes(table[self.column]), *pairs):
-            self.tastes.add(keys, amounts)
+        amounts = np.zeros((len(table), 4))
+        amounts[:, :_WANTED] = np.column_stack([approved, np.ones(len(table)), surprise])
+        parties = party_codes(table[self.column])
+        sources, items = (table[name].to_numpy().astype(int) for name in ("source", "candidate"))
+        for keys in _keys(self._traits(), parties, sources, items):
+            self.tastes.add(keys, amounts * weights[:, None])
+        amounts[:, :_WANTED], amounts[:, _WANTED] = 0, weights * approved
+        self.tastes.add(_keys(self._traits(), parties, sources, sources)[_PRODUCT], amounts)
 
 
 class ClientApprovals(_Tastes):
@@ -129,7 +135,7 @@ def _tastes(
     items: np.ndarray,
 ) -> np.ndarray:
     brands, store_brand, prices, sizes = traits
-    columns, values = np.zeros((len(items), 9), np.float32), np.empty(4, np.int64)
+    columns, values = np.zeros((len(items), 11), np.float32), np.empty(4, np.int64)
     for query in range(len(sources)):
         party = parties[query]
         overall = slot_of(keys, key_of(party, _TOTAL))
@@ -149,4 +155,7 @@ def _tastes(
                     columns[at, 2 * trait] = sums[slot, _SURPRISE] / (attempts + _PRIOR_ATTEMPTS)
                     share = approvals if trait == _PRODUCT else approvals / (total + 2)
                     columns[at, 2 * trait + 1] = np.sqrt(share)
+                    if trait == _PRODUCT:
+                        columns[at, 9] = np.sqrt(attempts)
+                        columns[at, 10] = np.sqrt(sums[slot, _WANTED])
     return columns

@@ -1,0 +1,56 @@
+import polars as pl
+import pytest
+
+from recsys.changes import Availability
+from recsys.errors import RequestError
+from recsys.jobs import ReplaceJob, run_job
+from recsys.requests import ReplacementRequest
+
+ANSWER = ["rank", "product_id", "probability", "price_difference", "costs_more", "quantity"]
+
+
+def test_a_table_agrees_with_single_requests(learned, town):
+    columns = ["source_id", "retailer_id", "client_id", "cart_ids"]
+    asked = town[2].unique("event_id", maintain_order=True).select(columns).head(150)
+    table = learned.replace(asked, limit=3)
+    singles = [
+        learned.replacement.replace([ReplacementRequest(**row, limit=3)])[0]
+        for row in asked.to_dicts()
+    ]
+    substitutes = [each for answer in singles for each in answer.substitutes]
+    assert table["product_id"].to_list() == [each.product_id for each in substitutes]
+    probabilities = [each.probability for each in substitutes]
+    assert table["probability"].to_list() == pytest.approx(probabilities, abs=1e-4)
+    assert table["calibrated"].all()
+
+
+def test_a_table_keeps_its_columns_and_reports_bad_rows(grocer):
+    problems = []
+    asked = pl.DataFrame(
+        {"order": list("abcd"), "source_id": ["milk", "nothing", None, "ale"], "quantity": 2}
+    )
+    table = grocer.replace(asked, limit=2, on_problem=problems.append)
+    assert table.columns[-7:] == [*ANSWER, "calibrated"]
+    assert table.select("order", "requested_quantity", "rank").rows() == [
+        (order, 2, rank) for order in "ad" for rank in (1, 2)
+    ]
+    assert len(problems) == 2
+    assert "'nothing'" in problems[0]
+
+
+def test_an_empty_table_has_the_same_columns(grocer):
+    asked = pl.DataFrame({"source_id": ["milk"]})
+    empty, full = (grocer.replacement.replace_table(each, 5, print) for each in (asked[:0], asked))
+    assert empty.is_empty()
+    assert empty.schema == full.schema
+    with pytest.raises(RequestError, match="limit"):
+        grocer.replace(asked, limit=0)
+
+
+def test_the_whole_table_covers_each_assortment(grocer, tmp_path):
+    grocer.apply([Availability("milk", False, "kiosk")])
+    run_job(ReplaceJob(5), grocer, None, tmp_path / "all.parquet", {}, pytest.fail)
+    table = pl.read_parquet(tmp_path / "all.parquet")
+    kiosk = table.filter(retailer_id="kiosk").select("source_id", "product_id").rows()
+    assert set(kiosk) == {("milk", "own-milk"), ("milk", "almond"), ("own-milk", "almond")}
+    assert table.filter(retailer_id="hall")["source_id"].n_unique() > 10
