@@ -28,7 +28,7 @@ class LexicalIndex:
 
     def build(self, terms: Ragged) -> None:
         """Start afresh with these documents."""
-        buckets = 1 << int(np.clip(np.log2(len(terms.values) + 1), 16, 22))
+        buckets = 1 << int(np.clip(np.log2(len(terms.values) + 1) - 2, 17, 22))
         self.terms = terms
         self.offsets, self.postings = _invert(terms, buckets)
         rarity = 1 + np.log((1 + terms.size) / (1 + np.diff(self.offsets)))
@@ -205,7 +205,10 @@ def _gather(
 ) -> int:
     """Add up the rarest terms' postings in `sums`, and list the documents in `touched`."""
     useful = read = 0
-    for at in best_positions(weights[buckets], len(buckets)):
+    rarity = np.empty(len(buckets), np.float32)  # as it is now: the weights date from training
+    for at, bucket in enumerate(buckets):
+        rarity[at] = offsets[bucket] - offsets[bucket + 1]
+    for at in best_positions(rarity, len(buckets)):
         start, end, weight = offsets[buckets[at]], offsets[buckets[at] + 1], weights[buckets[at]]
         if useful >= budget or read >= 30 * budget:  # few are allowed on a small shelf
             break

@@ -36,7 +36,8 @@ class WordRates:
 
     def add_names(self, names: Ragged) -> None:
         if not self.names:
-            bits = np.clip(np.log2(names.lengths.sum() + 1) + 1, 14, 21)
+            # A vocabulary grows about as the root of its texts.
+            bits = np.clip(10 + np.log2(names.size + 1) / 1.8, 14, 22)
             self.counts = np.zeros((1 << int(bits), 5), np.float32)
         self.names += names.size
         _count_names(names, self.counts)
