@@ -100,6 +100,7 @@ def serve(
     from recsys_server.settings import Settings
 
     sidecar.serve(Settings(**given))
+    os._exit(0)  # Python would wait for any call that outlasted the drain
 
 
 def health(

@@ -9,6 +9,7 @@ from queue import SimpleQueue
 
 import grpc
 
+from recsys.bundle.manifest import MANIFEST, Manifest
 from recsys_server import logs, metrics, runtime
 from recsys_server.access import Access
 from recsys_server.calls import Calls
@@ -66,6 +67,8 @@ def serve(settings: Settings) -> None:
 
 def _load(settings: Settings, resources: ExitStack) -> Served:
     state = settings.state
+    if not (settings.bundle / MANIFEST).is_file():
+        Manifest.read(settings.bundle)  # says why, before a misspelt name gets a state folder
     if state.resolve().is_relative_to(settings.bundle.resolve()):
         raise StartError("--state must be outside the bundle, which training replaces whole")
     try:

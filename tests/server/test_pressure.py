@@ -66,14 +66,15 @@ def open_stream(sidecar, source_id):
 @pytest.mark.parametrize(
     ("name", "said"),
     [
-        ("moody-raises", "plugin 'moody' raised ValueError"),
-        ("moody-miscounts", "plugin 'moody' returned shape"),
-        ("gate-raises", "plugin 'gate' raised ValueError"),
+        ("moody-raises", "raised ValueError"),
+        ("moody-miscounts", "returned shape"),
+        ("gate-raises", "raised ValueError"),
     ],
 )
 def test_a_faulty_plugin_is_named_and_not_quoted(sidecar, fault, popular, name, said):
     with fault(name), fails("INTERNAL", said) as caught:
         sidecar.replacements(popular[0])
+    assert f"plugin {name.partition('-')[0]!r}" in caught.value.details()
     assert "private words" not in caught.value.details() + sidecar.log_text()
     assert said in sidecar.logged("call")[-1]["cause"]
     assert sidecar.replacements(popular[0]).replacements

@@ -38,6 +38,7 @@ def refusal(bundle, folder, *flags):
 def test_the_socket_and_the_state_are_the_owners_alone(sidecar):
     assert mode_of(sidecar.address) == 0o600
     assert mode_of(sidecar.state) == 0o700
+    assert {mode_of(file) for file in sidecar.state.iterdir()} == {0o600}
 
 
 def test_a_second_sidecar_refuses_to_start(sidecar, bundle_path, tmp_path):
@@ -67,6 +68,7 @@ def test_another_programs_socket_is_left_alone(bundle_path, tmp_path):
         ("--listen [::]:0 --tls-cert cert --tls-key key", "--token-file"),
         ("--listen 50051", "HOST:PORT"),
         ("--metrics 0.0.0.0:0", "--public-metrics"),
+        ("", "is not a bundle"),
         ("--token-file {empty}", "one token"),
         ("--tls-cert {empty} --tls-key {empty}", "PEM"),
     ],

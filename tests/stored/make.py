@@ -5,6 +5,7 @@ Run it when a format is released. Files of a released format are never made agai
 
 import json
 import shutil
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from recsys.changes import (
 from recsys.simulator import simulate
 from recsys_server.journal.store import Journal
 
-FOLDER = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
+ARCHIVE = Path(__file__).with_name(f"format-{FORMAT_VERSION}")  # .tar.xz: most of it is zeros
 
 
 def answers(model, product_id):
@@ -34,7 +35,6 @@ def answers(model, product_id):
 
 
 def make(folder):
-    shutil.rmtree(folder, ignore_errors=True)
     shop = simulate(products=60, offers=300, events=300, sets=200, retailers=2, clients=20)
     labels = {"offers": shop.offers, "impressions": shop.impressions, "sets": shop.sets}
     model = recsys.train(shop.products, assortment=shop.assortment, **labels)
@@ -61,4 +61,6 @@ def make(folder):
 
 
 if __name__ == "__main__":
-    make(FOLDER)
+    with tempfile.TemporaryDirectory() as scratch:
+        make(Path(scratch))
+        print(shutil.make_archive(str(ARCHIVE), "xztar", scratch))

@@ -15,7 +15,8 @@ from tests.stored.make import answers
 
 @pytest.fixture
 def folder(tmp_path):
-    return shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "stored")
+    shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), tmp_path, filter="data")
+    return tmp_path
 
 
 @pytest.fixture

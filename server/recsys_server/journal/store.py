@@ -64,6 +64,7 @@ class Journal:
         self.feedback_limit = feedback_limit
         self._counts: Counter[str] = Counter()  # of entries, by kind
         with _reading(folder):
+            (folder / FILE).touch(mode=0o600)  # it will hold client ids
             self._db = sqlite3.connect(folder / FILE, isolation_level=None, check_same_thread=False)
             if not self._db.execute("PRAGMA user_version").fetchone()[0]:
                 self._db.executescript(
@@ -209,7 +210,7 @@ def snapshot(folder: Path) -> Iterator[Snapshot]:
 def _reading(folder: Path) -> Iterator[None]:
     try:
         yield
-    except sqlite3.Error as error:
+    except (sqlite3.Error, OSError) as error:
         raise JournalError(f"cannot use the journal {folder / FILE}: {error}") from None
 
 
