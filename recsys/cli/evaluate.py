@@ -56,8 +56,11 @@ def evaluate(
         for pipeline, result in evaluation.items():
             _show(pipeline, result)
     if report is not None:
+        files = {"bundle": bundle, "other": compare, **paths}
         with show_progress():
-            evaluation.write_report(report)
+            evaluation.write_report(
+                report, {name: path.name for name, path in files.items() if path}
+            )
         say(f"Wrote {report}.", err=as_json)
 
 

@@ -44,11 +44,15 @@ _STYLE: dict[Any, Any] = {
     "xtick.major.size": 0,
     "ytick.major.size": 0,
     "legend.frameon": False,
-    "legend.fontsize": 9,
+    "legend.fontsize": 8.5,
+    "legend.handlelength": 1.5,
+    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 1.0,
 }
-_WIDTH, _HEIGHT = 4.4, 3.6  # inches: legible at a phone's width
+_WIDTH, _HEIGHT = 3.9, 3.5  # inches: legible at a phone's width
 _MOST_POINTS = 400
-_LONGEST_LABEL = 34
+_LEAST_IN_BIN = 10  # for the calibration curve to pass through it
+_LONGEST_LABEL = 30
 
 
 @contextmanager
@@ -64,14 +68,14 @@ def precision_recall(
     systems: Mapping[str, Marks], thresholds: Mapping[str, float], target: float | None
 ) -> str:
     axes = _axes("Recall", "Precision")
-    for name, marks, style in _styled(systems):
-        if "score" in marks.columns:
-            _, precision, recall = precision_and_recall(marks)
-            shown = np.unique(np.linspace(0, len(recall) - 1, _MOST_POINTS).round().astype(int))
-            axes.plot(recall[shown], precision[shown], label=name, **style)
+    scored = {name: marks for name, marks in systems.items() if "score" in marks.columns}
+    for name, marks, style in _styled(scored):
+        _, precision, recall = precision_and_recall(marks)
+        shown = np.linspace(0, len(recall) - 1, min(len(recall), _MOST_POINTS)).round().astype(int)
+        axes.plot(recall[shown], precision[shown], label=name, **style)
     own = systems["bundle"]
     levels, precision, recall = precision_and_recall(own)
-    dots = {"linestyle": "", "color": INK, "zorder": 4, "clip_on": False}
+    dots: dict[str, Any] = {"linestyle": "", "color": INK, "zorder": 4, "clip_on": False}
     for (name, level), marker in zip(thresholds.items(), "os^", strict=False):
         if reached := int((levels >= np.float32(level)).sum()):
             point = recall[reached - 1], precision[reached - 1]
@@ -82,7 +86,9 @@ def precision_recall(
         axes.plot(*point, marker="*", markersize=9, label="matches made", **dots)
     if target is not None:
         axes.axhline(target, color=INK, linewidth=0.6, label="target")
-    axes.set(xlim=(0, 1), ylim=(0, 1.03))
+    floor = max(0, axes.dataLim.y0 - 0.05)
+    widest = max(0.05, axes.dataLim.x1 if target is None else 1)
+    axes.set(xlim=(0, min(1, 1.1 * widest)), ylim=(floor, 1 + 0.03 * (1 - floor)))
     return _svg(axes, legend=True)
 
 
@@ -92,8 +98,9 @@ def reliability(systems: Mapping[str, Marks]) -> str:
     for name, marks, style in _styled(systems):
         if "probability" in marks.columns:
             cases, said, right = calibration(marks)
-            axes.plot(said, right, label=name, **style | {"linewidth": 1.2})
-            areas = 6 + 250 * cases / cases.sum()
+            joined = np.where(cases >= _LEAST_IN_BIN, right, np.nan)
+            axes.plot(said, joined, color=style["color"], linewidth=1.2, label=name)
+            areas = 8 + 250 * cases / cases.sum()
             axes.scatter(said, right, areas, style["color"], alpha=0.7, linewidths=0, clip_on=False)
     axes.set(xlim=(0, 1), ylim=(0, 1.03))
     return _svg(axes, legend=True)
@@ -116,8 +123,9 @@ def slices(values: Mapping[str, Mapping[str, float]], title: str) -> str:
         positions = np.arange(len(names)) + (place + 0.5) * width - 0.4
         heights = [own[name] for name in names]
         drawn = axes.bar(positions, heights, 0.9 * width, color=style["color"], label=system)
-        axes.bar_label(drawn, fmt="{:.2f}", padding=2, fontsize=8)
+        axes.bar_label(drawn, fmt="{:.2f}", padding=2, fontsize=7.5)
     axes.set_xticks(range(len(names)), names)
+    axes.set_ylim(0, max(0.01, 1.08 * axes.dataLim.y1))
     axes.grid(False, axis="x")
     return _svg(axes, legend=True)
 
@@ -128,7 +136,7 @@ def retrievers(recall: Mapping[str, float], sole: Mapping[str, float]) -> str:
     drawn = axes.barh(range(len(names)), [recall[n] for n in names], color=PALE, label="proposed")
     axes.barh(range(len(names)), [sole[n] for n in names], color=BLUE, label="by no other")
     axes.bar_label(drawn, [f"{recall[n]:.0%} ({sole[n]:.0%})" for n in names], padding=3)
-    axes.set(xlim=(0, 1.42), xticks=[0, 0.5, 1])
+    axes.set(xlim=(0, 1.6), xticks=[0, 0.5, 1])
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     return _svg(axes, legend=True)
 
@@ -150,7 +158,7 @@ def stages(seconds: Mapping[tuple[str, str], float]) -> str:
             drawn = axes.barh(list(own), list(own.values()), color=colour, label=label)
             axes.bar_label(drawn, fmt="{:,.1f}", padding=3)
     axes.margins(x=0.2)
-    return _svg(axes, legend=True, columns=2 + (len({stage for stage, _ in seconds}) == 3))
+    return _svg(axes, legend=True, columns=4)
 
 
 def blend(weight: Callable[[np.ndarray], np.ndarray]) -> str:
@@ -199,7 +207,7 @@ def _svg(axes: Axes, *, legend: bool = False, columns: int = 3) -> str:
     figure, text = axes.get_figure(root=True), io.StringIO()
     assert figure is not None
     if legend:
-        figure.legend(loc="outside lower center", ncols=columns, columnspacing=1.2)
+        figure.legend(loc="outside lower center", ncols=columns)
     figure.savefig(
         text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
     )

@@ -35,7 +35,7 @@ def diagnose(marked: Marked) -> Diagnosis:
     for batch in sample.iter_slices(exam.batch_size):
         with exam.model.lock:
             rounds += _first_answers(exam.rounds(batch))
-    seconds: Counter[tuple[str, str]] = Counter()
+    seconds: dict[tuple[str, str], float] = defaultdict(float)
     found = defaultdict(list)
     for answered in rounds:
         with exam.model.lock:
@@ -70,7 +70,9 @@ def _first_answers(rounds: Iterator[Round]) -> Iterator[Round]:
             yield answered
 
 
-def _replay(exam: Exam, answered: Round, seconds: Counter) -> dict[str, np.ndarray]:
+def _replay(
+    exam: Exam, answered: Round, seconds: dict[tuple[str, str], float]
+) -> dict[str, np.ndarray]:
     """Time each plugin, and return the wanted products' places in each retriever's list."""
     engine, (candidates, features, *_) = exam.engine, answered.ranking
     queries = replace(answered.queries)  # a copy has none of the work that the stages kept

@@ -11,7 +11,7 @@ import polars as pl
 from recsys.catalog import full_name
 from recsys.engine.batches import Candidates, Queries, Ranking
 from recsys.engine.fusion import fuse
-from recsys.evaluation.figures import reciprocal_ranks
+from recsys.evaluation.figures import TOP, reciprocal_ranks
 from recsys.kernels import kernel
 from recsys.model import Model
 from recsys.plugins.kinds import Retriever
@@ -64,6 +64,10 @@ class Exam(ABC):
     figures: ClassVar[Sequence[str]]
     slice_figures: ClassVar[Sequence[str]]
     merit_name: ClassVar[str] = "MRR@10"
+    nothing_wanted: ClassVar[str | None] = None  # what to say of a case without a right answer
+    # Which cases are mistakes, of each of the two kinds.
+    wrong: ClassVar[pl.Expr] = ~pl.col("right") & (pl.col("guess") != NONE)
+    missed: ClassVar[pl.Expr] = pl.col("rank") > TOP
     batch_size: int  # questions
     target_precision = 0.95
     sliced = True  # whether the bundle tells how often training saw each product

@@ -17,6 +17,7 @@ from recsys.task import in_parallel
 
 _SAMPLE = 1000  # questions kept for the report's closer look
 _MISTAKES = 8  # of each kind
+_FOR_MISTAKES = ["question", "query", "wanted", "guess", "chance", "reason"]
 _LOT = "sample lot"
 
 
@@ -28,6 +29,7 @@ class Mistake:
     wanted: str | None
     chance: float
     rank: float
+    reason: str | None  # of a decision
 
 
 @dataclass
@@ -45,7 +47,8 @@ class Marked:
 
 def marked(exam: Exam, source: TableSource, columns: Mapping[str, str] | None) -> Marked:
     random = np.random.default_rng(exam.seed)
-    parts, sample, wrong, missed = [], [], [], []
+    parts, wrong, missed = [], [], []
+    sample: list[pl.DataFrame] = []  # one frame, once there is any
     for part in parts_of(source, exam.table, columns, exam.together):
         questions = exam.questions(part)
         starts = range(0, len(questions), exam.batch_size)
@@ -54,15 +57,12 @@ def marked(exam: Exam, source: TableSource, columns: Mapping[str, str] | None) -
         if not frames:
             continue
         cases = _without_fellows(pl.concat(frames).unique("case", keep="last").sort("case"))
-        guessed = cases.filter(~pl.col("right"), pl.col("guess") != NONE)
-        wrong += _mistakes(
-            exam, questions, guessed.sort("score", descending=True, maintain_order=True)
-        )
-        lost = cases.filter(pl.col("wanted") != NONE, pl.col("rank") > 1)
-        missed += _mistakes(
-            exam, questions, lost.sort("chance", -pl.col("score"), maintain_order=True)
-        )
-        parts.append(cases.drop("question", "query", "wanted", "guess", "chance"))
+        guessed = cases.filter(exam.wrong).sort("score", descending=True, maintain_order=True)
+        lost = cases.filter(exam.missed, pl.col("wanted") != NONE)
+        lost = lost.sort("chance", -pl.col("score"), maintain_order=True)
+        wrong += _mistakes(exam, questions, guessed)
+        missed += _mistakes(exam, questions, lost)
+        parts.append(cases.drop(_FOR_MISTAKES, strict=False))
         drawn = questions.with_columns(pl.Series(_LOT, random.random(len(questions))))
         sample = [pl.concat([*sample, drawn]).sort(_LOT).head(_SAMPLE)]
 
@@ -115,9 +115,10 @@ def _mistakes(exam: Exam, questions: pl.DataFrame, worst_first: pl.DataFrame) ->
                 exam.wording(questions.row(case["question"], named=True)),
                 name_of(case["guess"]),
                 case["score"],
-                name_of(case["wanted"]),
+                name_of(case["wanted"]) or exam.nothing_wanted,
                 case["chance"],
                 case["rank"],
+                case.get("reason"),
             )
             for case in worst.iter_rows(named=True)
         ]

@@ -18,12 +18,15 @@ from recsys.model import Model
 class MatchingExam(Exam):
     pipeline, table, together, case_name = "matching", "offers", None, "offers"
     roles = ("offer", "best candidate", "right product")
+    nothing_wanted = "not in the catalog"
     figures = (
         *("top1", "f1", "recall_at_target", "precision", "recall", "false_match_rate"),
         *("calibration_error", "candidate_recall"),
     )
     slice_figures = ("top1", "precision", "recall", "candidate_recall")
     merit_name = "accuracy at 0.5"
+    wrong = pl.col("matched") & ~pl.col("right")
+    missed = ~pl.col("matched")
     batch_size = 1000
 
     def __init__(self, model: Model, seed: int) -> None:
@@ -58,6 +61,7 @@ class MatchingExam(Exam):
             guess=decisions.products,
             score=decisions.probabilities,
             matched=self.task.decider.matched(decisions),
+            reason=pl.Series(self.task.decider.reasons)[decisions.outcomes],
             remembered=np.isin(decisions.outcomes, [MANUAL, MANUAL_NONE]),
         )
         yield Round(queries, ranking, cases)
@@ -88,7 +92,8 @@ class MatchingExam(Exam):
             return []
         return [
             f"{remembered:,} of {len(marks):,} offers overlap the training data, and were answered "
-            "from its labels as manual matches. The slice 'unseen' has the other offers, if any."
+            "from its labels as manual matches."
+            + (" The slice 'unseen' has the rest." if remembered < len(marks) else "")
         ]
 
     def thresholds(self) -> dict[str, float]:

@@ -29,7 +29,7 @@ def parts_of(
         yield first[0]
         return
     with TemporaryDirectory(prefix="recsys-") as folder:
-        files = []
+        files: list[Path] = []
         for batch in chain(first, batches):
             files.append(Path(folder) / f"{len(files)}.parquet")
             batch.write_parquet(files[-1])

@@ -1,6 +1,6 @@
 """The HTML page: which charts and tables each pipeline gets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from itertools import islice
 from typing import Any, NamedTuple
@@ -10,8 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from recsys.evaluation import charts, tables
 from recsys.evaluation.diagnosis import diagnose
+from recsys.evaluation.exam import SLICES
 from recsys.evaluation.figures import FIGURES, Marks
-from recsys.evaluation.results import Evaluation, Result
+from recsys.evaluation.results import Evaluation, Result, Slice
 
 _SHOWN_FEATURES = 12
 _HEADLINES = {
@@ -32,7 +33,7 @@ class Chart(NamedTuple):
     svg: str  # the only text that the template does not escape; matplotlib has done so
 
 
-def page_of(evaluation: Evaluation) -> str:
+def page_of(evaluation: Evaluation, about: Mapping[str, object]) -> str:
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -42,13 +43,14 @@ def page_of(evaluation: Evaluation) -> str:
     first = next(iter(evaluation.values()))
     runs = {"bundle": first.marked, "other": first.other}
     models = {name: run.exam.model for name, run in runs.items() if run}
-    return environment.from_string(source).render(sections=sections, models=models)
+    return environment.from_string(source).render(sections=sections, models=models, about=about)
 
 
 def _section(pipeline: str, result: Result) -> dict[str, Any]:
     compared = [
         (tables.title_of(name, result), each, tables.verdict(name, each))
         for name, each in result.comparison.items()
+        if name != "log_likelihood"  # its scale would flatten the others
     ]
     return {
         "pipeline": pipeline,
@@ -88,13 +90,13 @@ def _quality(pipeline: str, result: Result) -> Iterator[Chart]:
         drawn = charts.precision_recall(systems, exam.thresholds(), target)
         yield Chart("Precision against recall", caption, drawn)
     if own.has_both_outcomes:
-        caption = f"Of {guesses}, in ten bins. A larger dot has more cases."
+        caption = f"Of {guesses}, in ten bins. Larger dots have more cases."
         yield Chart("Calibration", caption, charts.reliability(systems))
     if "hit_at_10" in result.figures:
         caption = "How often the wanted product is in a list of each length."
         yield Chart("Hits", caption, charts.hits(systems))
     name = exam.slice_figures[0]
-    if slices := {each: part for each, part in result.slices.items() if name in part.figures}:
+    if slices := _labelled_slices(result, name):
         values = {"bundle": {each: part.figures[name] for each, part in slices.items()}}
         for baseline in result.baselines:
             values[baseline] = {
@@ -102,6 +104,11 @@ def _quality(pipeline: str, result: Result) -> Iterator[Chart]:
             }
         caption = "The head had half of the training labels, the tail the rest, and cold had none."
         yield Chart("Head, tail and cold", caption, charts.slices(values, FIGURES[name].title))
+
+
+def _labelled_slices(result: Result, figure: str) -> dict[str, Slice]:
+    parts = ((name, result.slices[name]) for name in SLICES if name in result.slices)
+    return {f"{name}\nn = {part.cases:,}": part for name, part in parts if figure in part.figures}
 
 
 def _stages(result: Result) -> Iterator[Chart]:

@@ -1,5 +1,6 @@
 """What an evaluation found."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -76,12 +77,12 @@ class Evaluation(dict[str, Result]):
         """Plain data, as `recsys evaluate --json` prints it."""
         return {pipeline: result.as_dict() for pipeline, result in self.items()}
 
-    def write_report(self, path: str | Path) -> None:
-        """Write one self-contained HTML page. This needs the train extra."""
+    def write_report(self, path: str | Path, about: Mapping[str, object] | None = None) -> None:
+        """Write one self-contained HTML page, with `about` at its top. It needs the train extra."""
         check_report(Path(path))
         from recsys.evaluation.report import page_of
 
-        page = page_of(self)
+        page = page_of(self, about or {})
         try:
             Path(path).write_text(page, encoding="utf-8", errors="replace")
         except OSError as error:

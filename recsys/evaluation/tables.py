@@ -55,31 +55,29 @@ def verdict(name: str, difference: Difference) -> str:
 
 def mistakes(result: Result) -> dict[str, Table]:
     """By title. A kind of mistake that was never made is left out."""
-    marked = result.marked
-    asked, guessed, wanted = marked.exam.roles
-    wrong = Table([asked, guessed, "probability", wanted], [])
-    for each in marked.wrong:
-        texts = [each.asked, each.guess, f"{each.score:.3f}", each.wanted]
-        wrong.rows.append(_cells(texts))
-    missed = Table([asked, wanted, "probability", "rank", guessed], [])
-    for each in marked.missed:
-        rank = f"{each.rank:.0f}" if isfinite(each.rank) else "not proposed"
-        missed.rows.append(
-            _cells([each.asked, each.wanted, f"{each.chance:.3f}", rank, each.guess])
-        )
-    if marked.exam.pipeline == "replacement":  # an option is judged alone, so it has no counterpart
-        wrong, missed = (
-            Table(t.header[:-1], [row[:-1] for row in t.rows]) for t in (wrong, missed)
-        )
-    titled = {"Sure and wrong": wrong, "Right and thought unlikely": missed}
-    return {title: table for title, table in titled.items() if table.rows}
-
-
-def _cells(texts: list[str | None]) -> list[str]:
-    return [
-        "none" if text is None else text[:_LONGEST_CELL] + "…" * (len(text) > _LONGEST_CELL)
-        for text in texts
+    asked, guessed, wanted = result.marked.exam.roles
+    wrong = [
+        {asked: each.asked, guessed: each.guess, "probability": f"{each.score:.3f}"}
+        | {wanted: each.wanted, "decision": each.reason}
+        for each in result.marked.wrong
     ]
+    missed = [
+        {asked: each.asked, wanted: each.wanted, "probability": f"{each.chance:.3f}"}
+        | {"rank": f"{each.rank:.0f}" if isfinite(each.rank) else "not proposed"}
+        | {guessed: each.guess if each.guess != each.wanted else None, "decision": each.reason}
+        for each in result.marked.missed
+    ]
+    titled = {"Sure and wrong": wrong, "Missed": missed}
+    return {title: _without_empty_columns(rows) for title, rows in titled.items() if rows}
+
+
+def _without_empty_columns(rows: list[dict[str, str | None]]) -> Table:
+    header = [name for name in rows[0] if any(row[name] for row in rows)]
+    return Table(header, [[_shortened(row[name] or "") for name in header] for row in rows])
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
 
 
 def _side_by_side(result: Result, columns: Mapping[str, Figures]) -> Table:
