@@ -1,5 +1,6 @@
 """Live feedback as a table of sets."""
 
+from collections import OrderedDict
 from collections.abc import Sequence
 
 import polars as pl
@@ -10,12 +11,34 @@ from recsys.selection.sets import SET_COLUMNS, context_of
 
 _TYPES = (pl.String, pl.String, pl.String, pl.Float64, pl.Boolean, pl.Int32)
 _MOST_CONTEXT_COLUMNS = 100  # every key of a batch becomes a column for all its rows
+_REMEMBERED_SETS = 100_000
+
+
+class Reports:
+    """A set may be reported when it is sent, and again when the client has decided."""
+
+    def __init__(self) -> None:
+        self._decided: OrderedDict[int, bool] = OrderedDict()  # by the hash of a set's id
+
+    def sort(self, feedback: Sequence[SetFeedback]) -> tuple[list[SetFeedback], list[SetFeedback]]:
+        """The first reports of sets, and the later ones that bring the first outcome."""
+        sent, outcomes = [], []
+        for event in feedback:
+            key, decided = hash(event.set_id), event.kept_ids is not None
+            if not event.set_id or key not in self._decided:
+                sent.append(event)
+            elif decided and not self._decided[key]:
+                outcomes.append(event)
+            self._decided[key] = decided or self._decided.get(key, False)
+            if len(self._decided) > _REMEMBERED_SETS:
+                self._decided.popitem(last=False)
+        return sent, outcomes
 
 
 def feedback_table(feedback: Sequence[SetFeedback], catalog: Catalog) -> pl.DataFrame:
-    """As `SetHistory` wants it. Of several reports on one set, the last counts."""
+    """As `SetHistory` wants it, without the products that are unknown."""
     rows, keys = [], dict[str, None]()
-    for at, event in {event.set_id or at: event for at, event in enumerate(feedback)}.items():
+    for at, event in enumerate(feedback):
         kept = None if event.kept_ids is None else set(event.kept_ids)
         context = context_of(event.context)
         keys |= dict.fromkeys(key for key in context if key not in SET_COLUMNS)

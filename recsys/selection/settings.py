@@ -11,4 +11,4 @@ class SelectionSettings(PipelineSettings):
     baselines: list[str] = ["popularity", "rules"]  # retrievers that `evaluate` compares with
     max_tilt: float = Field(3.0, ge=1)  # the most that the nudge multiplies or divides a weight by
     held_back: float = Field(0.1, gt=0, le=0.5)  # the share of sets that train the ensembler
-    examples: PositiveInt = 20_000  # the most questions made from them
+    examples: PositiveInt = 30_000  # the most questions made from them

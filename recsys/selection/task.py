@@ -18,7 +18,7 @@ from recsys.plugins.kinds import Encoder, Retriever, Scorer
 from recsys.requests import PrefillRequest, SetRequest
 from recsys.selection import tables, training
 from recsys.selection.checks import check_limit, check_prefill
-from recsys.selection.feedback import feedback_table
+from recsys.selection.feedback import Reports, feedback_table
 from recsys.selection.likelihood import inventory_log_probabilities, judge, log_sum_exp
 from recsys.selection.limits import Categories, Limits
 from recsys.selection.nudge import tilted
@@ -50,6 +50,7 @@ class Selection(Task):
         self.pace = 0.0  # see `SetHistory`
         self.reach = 1.0  # how often the next item is among the candidates
         self.best_sellers = np.zeros(0, np.int64)
+        self._reports = Reports()
         self._categories = Categories(self.catalog)
 
     def train(self, labels: pl.DataFrame | None) -> Trained:
@@ -63,9 +64,11 @@ class Selection(Task):
         return Trained(trained.figures, notes + trained.notes + history.notes)
 
     def observe(self, feedback: Sequence[SetFeedback]) -> None:
-        table = feedback_table(feedback, self.catalog)
-        if len(table):
+        sent, outcomes = self._reports.sort(feedback)
+        if len(table := feedback_table(sent, self.catalog)):
             self.engine.observe(SetHistory(table, pace=self.pace))
+        if self.preference and outcomes and len(table := feedback_table(outcomes, self.catalog)):
+            self.engine.call(self.preference, self.preference.observe, SetHistory(table))
 
     def warm_up(self) -> None:
         ids = [self.catalog.ids[row] for row in self.best_sellers[:2]]

@@ -12,7 +12,7 @@ from recsys.selection.settings import SelectionSettings
 from recsys.stock import Shelf
 from recsys.task import Trained, in_parallel
 
-_QUESTIONS_PER_SET = 8
+_QUESTIONS_PER_SET = 16
 _QUESTIONS_AT_ONCE = 256
 _ENOUGH_HELD_BACK = 1500  # sets; a small table gives up to twice the usual share to get near it
 
@@ -51,6 +51,9 @@ def fit(engine: Engine, history: SetHistory, shelf: Shelf) -> Trained:
     random = np.random.default_rng(settings.seed)
     sets, given, wanted = questions(later, settings.examples, random)
 
+    # Between one vote for each question, which favours long sets, and one for each set.
+    shares = np.bincount(sets, minlength=1).clip(1) ** -0.5
+
     def examples_of(start: int) -> Examples:
         part = slice(start, start + _QUESTIONS_AT_ONCE)
         queries = SetQueries(
@@ -63,7 +66,7 @@ def fit(engine: Engine, history: SetHistory, shelf: Shelf) -> Trained:
         candidates = engine.propose(queries)
         features = engine.describe(queries, candidates)
         right = candidates.items == wanted[part][candidates.owners]
-        weights = np.ones(len(queries))
+        weights = shares[sets[part]]
         return Examples("choice", candidates, features, right, right, sets[part], weights)
 
     starts = range(0, max(len(sets), 1), _QUESTIONS_AT_ONCE)

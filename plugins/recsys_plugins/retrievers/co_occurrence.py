@@ -28,8 +28,8 @@ class CoOccurrence(Retriever, Scorer):
     saved = ("log",)
 
     class Options(api.Options):
-        depth: PositiveInt = 200  # the latest sets that are searched for each product
-        neighbours: PositiveInt = 60
+        depth: PositiveInt = 100  # the latest sets that are searched for each product
+        neighbours: PositiveInt = 100
         half_life: PositiveFloat = 180.0  # days
 
     def setup(self) -> None:

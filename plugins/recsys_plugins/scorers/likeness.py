@@ -40,6 +40,7 @@ class Likeness(Retriever, Scorer):
         self.rarity = np.ones(_WORDS, np.float32)  # squared inverse document frequency
         self.norms = np.zeros(0, np.float32)  # what makes a product's vector of unit length
         self.holders, self.weights = Ragged.empty(), np.zeros(0, np.float32)  # of each word
+        self._replaced = 0
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         words = terms_of(self.catalog.texts.take(rows), grams=False)
@@ -100,6 +101,10 @@ class Likeness(Retriever, Scorer):
         places = len(self.weights) + np.arange(len(kept.values))
         self.weights = put(self.weights, places, weights[kept.values])
         self.holders = self.holders.put(changed, kept._replace(values=holders[kept.values]))
+        self._replaced += len(kept.values)
+        if self._replaced > len(self.weights) // 2 + _WORDS:  # the old lists stay behind as waste
+            self.weights = self.holders._replace(values=self.weights).packed().values
+            self.holders, self._replaced = self.holders.packed(), 0
 
 
 @kernel
