@@ -11,7 +11,7 @@ import onnxruntime
 from huggingface_hub import hf_hub_download
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sparse_dot_topn import sp_matmul_topn
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer, Truncation
 
 _MINILM = "Xenova/all-MiniLM-L6-v2"
 
@@ -39,9 +39,7 @@ class MiniLmSearch:
 
     def __init__(self, names: Sequence[str], threads: int) -> None:
         self.threads = threads
-        self.tokenizer = Tokenizer.from_file(hf_hub_download(_MINILM, "tokenizer.json"))
-        self.tokenizer.enable_padding()
-        self.tokenizer.enable_truncation(64)
+        self.tokenizer = Tokenizer.from_file(hf_hub_download(_MINILM, "tokenizer.json")).compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         self.session = onnxruntime.InferenceSession(
@@ -57,7 +55,11 @@ class MiniLmSearch:
         order = np.argsort([len(text) for text in texts])  # so that batches need little padding
         for start in range(0, len(texts), 64):
             rows = order[start : start + 64]
-            encoded = self.tokenizer.encode_batch([texts[row] for row in rows])
+            encoded = self.tokenizer.encode_batch(
+                [texts[row] for row in rows],
+                padding=Padding(),
+                truncation=Truncation(max_length=64),
+            )
             ids = np.array([each.ids for each in encoded])
             mask = np.array([each.attention_mask for each in encoded])
             inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}

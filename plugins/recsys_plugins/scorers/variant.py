@@ -7,8 +7,8 @@ import polars as pl
 
 from recsys.api import Candidates, Ragged, Scorer, kernel, row_of
 from recsys.matching.queries import OfferQueries
-from recsys_plugins.wording import pieces as piece
 from recsys_plugins.wording import variant_words as words
+from recsys_plugins.wording.alignments import LOOSE, NAME_LOOSE, Alignments, aligned, words_at
 from recsys_plugins.wording.codes import FINDINGS, LONGEST, WORST, find_codes
 from recsys_plugins.wording.pieces import ALONE, KIND, MOST_WORDS, NUMBER, WORD, mask_of
 from recsys_plugins.wording.siblings import are_siblings, sibling_words
@@ -40,7 +40,8 @@ class Variant(Scorer):
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
         texts = (queries.texts, self.catalog.texts)
-        return _score(*candidates, *texts, words.variant_words(), self.siblings)
+        alignments = aligned(queries, candidates, self.catalog.texts)
+        return _score(*candidates, alignments, *texts, words.variant_words(), self.siblings)
 
     def explain(
         self, queries: OfferQueries, query: int, item: int, features: Mapping[str, float]
@@ -52,23 +53,23 @@ class Variant(Scorer):
 def _score(
     offsets: np.ndarray,
     items: np.ndarray,
+    alignments: Alignments,
     texts: Ragged,
     names: Ragged,
     vocabulary: np.ndarray,
     siblings: np.ndarray,
 ) -> np.ndarray:
     features = np.empty((len(items), 5), np.float32)
-    (tokens, offer), (_, name), pieces = piece.word_tables(), piece.word_tables(), piece.piece_set()
+    tables, offers, named_tables, masks = alignments
     roles, name_roles = np.empty((2, MOST_WORDS), np.int64)
     findings = np.empty(FINDINGS, np.float32)
     for query in range(len(offsets) - 1):
-        size = piece.read_words(row_of(texts, query), tokens, offer)
-        piece.set_pieces(pieces, offer, size)
+        offer, size = words_at(tables, offers, query), offers[query, 1]
         stated = _roles(offer, size, vocabulary, roles)
         for position in range(offsets[query], offsets[query + 1]):
-            name_size = piece.read_words(row_of(names, items[position]), tokens, name)
+            name, name_size = words_at(tables, named_tables, position), named_tables[position, 1]
             named = _roles(name, name_size, vocabulary, name_roles)
-            _, shared, _, _, name_shared, _ = piece.align(pieces, name, name_size)
+            shared, name_shared = masks[position, LOOSE], masks[position, NAME_LOOSE]
             this, that = (roles, size, shared, named), (name_roles, name_size, name_shared, stated)
             colours, name_colours = stated & words.COLOUR_BITS, named & words.COLOUR_BITS
             row = features[position]

@@ -21,7 +21,7 @@ _SLOTS = 1024
 @kernel
 def word_tables() -> tuple[np.ndarray, np.ndarray]:
     """Room for `read_words`: a token table and a word table."""
-    return np.empty((MOST_WORDS, 4), np.int64), np.empty((MOST_WORDS, 4), np.int64)
+    return np.empty((MOST_WORDS, 4), np.int64), np.empty((MOST_WORDS, 4), np.int32)
 
 
 @kernel

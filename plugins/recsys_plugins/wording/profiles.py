@@ -18,7 +18,7 @@ PAIR = KINDS  # the form of two tokens run together. One token's form is its kin
 
 
 def profiles_of(texts: Ragged, groups: Ragged) -> Ragged:
-    """A profile for each group of texts, with its pieces in order. An empty group has no rows."""
+    """A profile for each group of texts. An empty group has no rows."""
     return Ragged.from_offsets(*_profiles(texts, groups))
 
 
@@ -36,8 +36,8 @@ def _profiles(texts: Ragged, groups: Ragged) -> tuple[np.ndarray, np.ndarray]:
             found, size = np.empty(2 * MOST_WORDS * len(members), np.int64), 0
             for number, member in enumerate(members):
                 for at in range(read_words(row_of(texts, member), tokens, words)):
-                    found[size] = words[at, ALONE] << 32 | number << 3 | words[at, KIND]
-                    found[size + 1] = words[at, JOINED] << 32 | number << 3 | PAIR
+                    found[size] = np.int64(words[at, ALONE]) << 32 | number << 3 | words[at, KIND]
+                    found[size + 1] = np.int64(words[at, JOINED]) << 32 | number << 3 | PAIR
                     size += 1 + (words[at, JOINED] != 0)
             rows[filled, PIECE], rows[filled, OFFERS], rows[filled, FORM] = -1, len(members), PAIR
             filled = _count_pieces(np.sort(found[:size]), rows, filled + 1)
@@ -57,12 +57,10 @@ def _count_pieces(found: np.ndarray, rows: np.ndarray, filled: int) -> int:
 
 
 @kernel
-def offers_with(profile: np.ndarray, piece: int) -> int:
-    low, high = 0, len(profile)
-    while low < high:
-        middle = (low + high) >> 1
-        if profile[middle, PIECE] < piece:
-            low = middle + 1
-        else:
-            high = middle
-    return profile[low, OFFERS] if low < len(profile) and profile[low, PIECE] == piece else 0
+def offers_with(profile: np.ndarray, alone: int, joined: int) -> int:
+    """How many known offers have a token, by itself or run together with the next."""
+    offers = 0
+    for at in range(len(profile)):
+        is_it = (profile[at, PIECE] == alone) | (profile[at, PIECE] == joined)
+        offers = max(offers, profile[at, OFFERS] * is_it)
+    return offers

@@ -14,7 +14,8 @@ from recsys_plugins.wording.pieces import (
     word_tables,
 )
 
-NAMES, OFFER_SIDE, NAME_SIDE = 0, 1, 3  # columns of counts. A side has two: seen, then missed.
+# The columns of counts. A side has two: seen, then missed.
+NAMES, COMMONNESS, OFFER_SIDE, NAME_SIDE = 0, 1, 2, 4
 _BANDS = 4  # of how many names have a word
 _PULL = 2.0  # how many sightings the rate of a word's kind and band is worth
 
@@ -25,22 +26,17 @@ class WordRates:
     saved = ("counts", "general", "names")
 
     def __init__(self) -> None:
-        self.counts = np.zeros((1, 5), np.float32)
-        self.general = np.zeros((KINDS * _BANDS, 5), np.float32)
+        self.counts = np.zeros((1, 6), np.float32)
+        self.general = np.zeros((KINDS * _BANDS, 6), np.float32)
         self.names = 0
-
-    @property
-    def tables(self) -> tuple[np.ndarray, np.ndarray, int]:
-        """What the kernels take."""
-        return self.counts, self.general, self.names
 
     def add_names(self, names: Ragged) -> None:
         if not self.names:
             # A vocabulary grows about as the root of its texts.
             bits = np.clip(10 + np.log2(names.size + 1) / 1.8, 14, 22)
-            self.counts = np.zeros((1 << int(bits), 5), np.float32)
+            self.counts = np.zeros((1 << int(bits), 6), np.float32)
         self.names += names.size
-        _count_names(names, self.counts)
+        _count_names(names, self.counts, self.names)
 
     def learn(self, offers: Ragged, names: Ragged) -> None:
         """Count afresh over true matches: each offer's text beside its product's name."""
@@ -49,22 +45,14 @@ class WordRates:
 
 
 @kernel
-def rarity(tables: tuple, word: int) -> float:
+def rarity(counts: np.ndarray, word: int) -> float:
     """From about 0 for a word in every name to 1 for one in none."""
-    counts, _, names = tables
-    having = counts[word & (len(counts) - 1), NAMES]
-    return 1 - np.log(1 + having) / np.log(np.float32(names + 2))
+    return np.float32(1) - counts[word & (len(counts) - 1), COMMONNESS]
 
 
 @kernel
-def is_named(tables: tuple, word: int) -> bool:
-    return tables[0][word & (len(tables[0]) - 1), NAMES] > 0
-
-
-@kernel
-def miss_rate(tables: tuple, word: int, kind: int, side: int) -> float:
+def miss_rate(counts: np.ndarray, general: np.ndarray, word: int, kind: int, side: int) -> float:
     """The chance that the other side of a true match lacks a word that this side has."""
-    counts, general, _ = tables
     bucket = word & (len(counts) - 1)
     cell = _cell(counts[bucket, NAMES], kind)
     guess = 0.5 if counts[bucket, NAMES] else 0.9
@@ -78,11 +66,13 @@ def _cell(names: float, kind: int) -> int:
 
 
 @kernel
-def _count_names(names: Ragged, counts: np.ndarray) -> None:
+def _count_names(names: Ragged, counts: np.ndarray, total: int) -> None:
     tokens, words = word_tables()
     for row in range(len(names.starts)):
         for at in range(read_words(row_of(names, row), tokens, words)):
-            counts[words[at, ALONE] & (len(counts) - 1), NAMES] += 1
+            bucket = words[at, ALONE] & (len(counts) - 1)
+            counts[bucket, NAMES] += 1
+            counts[bucket, COMMONNESS] = np.log1p(counts[bucket, NAMES]) / np.log(total + 2)
 
 
 @kernel

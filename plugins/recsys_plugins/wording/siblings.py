@@ -27,7 +27,7 @@ def sibling_words(names: Ragged) -> np.ndarray:
 
 @kernel
 def are_siblings(pairs: np.ndarray, first: int, second: int) -> bool:
-    key = min(first, second) << 32 | max(first, second)
+    key = np.int64(min(first, second)) << 32 | max(first, second)
     at = np.searchsorted(pairs, key)
     return at < len(pairs) and pairs[at] == key
 
