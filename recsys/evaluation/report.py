@@ -120,7 +120,7 @@ def _stages(result: Result) -> Iterator[Chart]:
             "Recall by retriever", caption, charts.retrievers(found.recall, found.sole_recall)
         )
     if weight := getattr(exam.engine.ensembler, "weight", None):
-        caption = "The rest of a pair's score comes from the network."
+        caption = "The network gives the rest of the score, or all of it for a pair with no rate."
         yield Chart("The blend's weight against attempts", caption, charts.blend(weight))
     if found.scorer_importance:
         caption = f"What is lost when all of a scorer's features are shuffled. {sample}"

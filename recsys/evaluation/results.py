@@ -15,6 +15,7 @@ from recsys.evaluation.figures import Marks, measured
 from recsys.evaluation.marking import Marked
 
 Figures = dict[str, float]  # by name; one that is undefined is left out
+_ENOUGH_TO_COMPARE = 100  # cases
 
 
 @dataclass
@@ -51,6 +52,8 @@ class Result:
             comparison = differences(marked.marks, theirs, exam.figures, exam.seed)
             notes += [f"The other bundle: {note}" for note in other.notes if note not in notes]
             shared = np.isin(marked.marks["case"], theirs["case"]).sum()
+            if shared < _ENOUGH_TO_COMPARE:
+                notes.append("With so few cases, the comparison's intervals may be too narrow.")
             if shared < len(marked.marks):
                 notes.append(f"The comparison is on the {shared:,} cases that both can answer.")
         baselines = {name: figures(name, marks) for name, marks in marked.baselines.items()}
