@@ -97,7 +97,8 @@ def run(data: Path | None, quick: bool) -> Iterator[Row]:
                 requests = query.requests(getattr(shop, query.labels))[:calls]
                 yield from _latency(f"{pipeline} ({name})", query, requests, address, nothing)
             memory = resident_megabytes(process.pid)
-            yield Row(f"Memory after those queries ({name})", memory, "MB", at_most=350)
+            code = f"of which {resident_megabytes(process.pid, 'RssFile'):.0f} MB is library code"
+            yield Row(f"Memory after those queries ({name})", memory, "MB", None, 350, code)
             yield _batch_rate(name, folder / "shop", offers_of(shop.offers), address)
             yield from _under_load(shop, address, 2 if quick else 8)
 
@@ -121,9 +122,9 @@ def train_shop(bundle: Path, products: int) -> Any:
     return shop
 
 
-def resident_megabytes(pid: int) -> float:
+def resident_megabytes(pid: int, part: str = "VmRSS") -> float:
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmRSS:")[2].split()[0]) * 1024 / 1e6
+    return int(status.partition(f"{part}:")[2].split()[0]) * 1024 / 1e6
 
 
 def _latency(
