@@ -91,12 +91,13 @@ def _replay(
             )
     with timing("retrieve", "union"):
         union = fuse(queries, list(proposals.values()))
+    keep = np.ones(len(union.items), bool)
     for rule in engine.filters:
         with timing("filter", rule.label):
-            union = union.where(engine.passes(rule, queries, union))
+            keep &= engine.passes(rule, queries, union)
     if engine.pruner:
         with timing("filter", engine.pruner.label):
-            engine.call(engine.pruner, engine.pruner.score, queries, union)
+            engine.call(engine.pruner, engine.pruner.score, queries, union.where(keep))
     for scorer in engine.scorers:
         if scorer.label not in engine.settings.optional or not answered.ranking.fallback:
             with timing("score", scorer.label):

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from recsys.engine.batches import Candidates
-from recsys.engine.fusion import among_first
 from recsys.errors import RequestError, TableError
 from recsys.evaluation.exam import NONE, Exam, Round
 from recsys.evaluation.figures import TOP
@@ -106,7 +105,8 @@ class SelectionExam(Exam):
 
         def placed(system: str, listed: Candidates, unlisted_ahead: np.ndarray) -> np.ndarray:
             """Percentiles over the whole shelf: 0 is first and 1 is last."""
-            self._suggested[system][listed.items[among_first(listed.offsets, TOP)]] = True
+            top = listed.offsets[:-1, None] + np.arange(TOP)
+            self._suggested[system][listed.items[top[top < listed.offsets[1:, None]]]] = True
             places, lengths = answered.places(listed), np.diff(listed.offsets)[owners]
             ahead = np.where(np.isinf(places), lengths + unlisted_ahead, places - 1)
             return np.where(possible, ahead / (choices - 1).clip(1), 1)
