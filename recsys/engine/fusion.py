@@ -24,8 +24,12 @@ def is_well_formed(offsets: np.ndarray, items: np.ndarray, queries: int, product
     """Whether a proposal is safe to hand to kernels, which do not check bounds."""
     if len(offsets) != queries + 1 or offsets[0] != 0 or offsets[-1] != len(items):
         return False
-    in_order = (offsets[1:] >= offsets[:-1]).all()
-    return bool(in_order and (len(items) == 0 or (items.min() >= 0 and items.max() < products)))
+    fits = True
+    for query in range(queries):
+        fits &= offsets[query] <= offsets[query + 1]
+    for item in items:
+        fits &= 0 <= item < products
+    return fits
 
 
 @kernel
@@ -57,9 +61,14 @@ def _interleave(
 
 
 @kernel
-def among_first(offsets: np.ndarray, count: int) -> np.ndarray:
-    """Whether each candidate is one of its query's first `count`."""
-    first = np.zeros(offsets[-1], np.bool_)
+def first_kept(
+    offsets: np.ndarray, items: np.ndarray, keep: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each query's first `count` candidates among those to keep."""
+    kept_offsets, kept, filled = np.zeros_like(offsets), np.empty_like(items), 0
     for query in range(len(offsets) - 1):
-        first[offsets[query] : min(offsets[query] + count, offsets[query + 1])] = True
-    return first
+        for position in range(offsets[query], offsets[query + 1]):
+            kept[filled] = items[position]
+            filled += keep[position] and filled < kept_offsets[query] + count
+        kept_offsets[query + 1] = filled
+    return kept_offsets, kept[:filled]

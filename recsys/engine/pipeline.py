@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from recsys.engine.batches import Candidates, Examples, Features, History, Queries, Ranking
-from recsys.engine.fusion import among_first, fuse, is_well_formed
+from recsys.engine.fusion import first_kept, fuse, is_well_formed
 from recsys.errors import PluginError, RecsysError
+from recsys.kernels import kernel
 from recsys.plugins.context import Context
 from recsys.plugins.kinds import Ensembler, Filter, Plugin, Retriever, Scorer
 from recsys.progress import track
@@ -79,10 +80,12 @@ class Engine:
         cap = max(self.settings.candidates, 2 * limit)
         proposals = [self.retrieve(each, queries, cap, failed) for each in self.retrievers]
         candidates = fuse(queries, proposals)
+        keep = np.ones(len(candidates.items), bool)
         for rule in self.filters:
-            candidates = candidates.where(self.passes(rule, queries, candidates))
+            keep &= self.passes(rule, queries, candidates)
         if self.pruner is None:
-            return candidates.where(among_first(candidates.offsets, cap))
+            return Candidates(*first_kept(*candidates, keep, cap))
+        candidates = candidates.where(keep)
         worth = self._score(self.pruner, queries, candidates, failed)[:, 0]
         offsets, positions = candidates.best(np.nan_to_num(worth), cap)
         return Candidates(offsets, candidates.items[positions])
@@ -111,7 +114,7 @@ class Engine:
         ensembler = self.ensembler
         answer = self.call(ensembler, ensembler.predict, candidates, features)
         probabilities = _checked(ensembler, answer, (len(candidates.items),), np.float32)
-        if len(probabilities) and not (probabilities.min() >= 0 and probabilities.max() <= 1):
+        if not _are_probabilities(probabilities):
             raise PluginError(f"plugin {ensembler.label!r} returned values outside 0 to 1")
         return probabilities
 
@@ -163,6 +166,14 @@ def _checked_proposal(retriever: Retriever, queries: Queries, count: int) -> Can
         problem = "must return a list of catalog rows for each query"
         raise PluginError(f"plugin {retriever.label!r} {problem}")
     return Candidates(offsets, items)
+
+
+@kernel
+def _are_probabilities(values: np.ndarray) -> bool:
+    inside = True
+    for value in values:
+        inside &= 0 <= value <= 1
+    return inside
 
 
 def _checked(plugin: Plugin, answer: Any, shape: tuple[int, ...], dtype: type) -> np.ndarray:

@@ -14,6 +14,7 @@ from recsys.limits import MAX_TEXT_LENGTH
 from recsys.requests import Offer
 from recsys.stock import Shelf
 from recsys.text.normalise import normalise_all
+from recsys.text.quantities import quantities_of
 from recsys.text.tokens import terms_of
 
 OFFER_FIELDS = tuple(field.name for field in fields(Offer))
@@ -44,6 +45,10 @@ class OfferQueries(Queries):
     @property
     def terms(self) -> Ragged:
         return self.once("terms", lambda _: terms_of(self.texts))
+
+    @property
+    def quantities(self) -> Ragged:
+        return self.once("quantities", lambda _: quantities_of(self.texts))
 
     @property
     def prices(self) -> np.ndarray:

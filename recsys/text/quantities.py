@@ -17,17 +17,19 @@ from recsys.text.tokens import (
     terms_of,
     token_table,
 )
-from recsys.text.units import DIMENSIONS, FLUID_OUNCE, LENGTH, MASS, PACK, UNITS, VOLUME
+from recsys.text.units import DATA, DIMENSIONS, FLUID_OUNCE, LENGTH, MASS, PACK, UNITS, VOLUME
 
-DIMENSION, AMOUNT, COUNT = range(3)  # the columns of `quantities_of` (two) and `sizes_of` (three)
+DIMENSION, AMOUNT = range(2)  # the first columns of `quantities_of` and of `sizes_of`
+TOKEN = COUNT = 2  # the third column of each
 _MAX_QUANTITIES = 12
 _TOLERANCE = 0.03  # 12 oz is sold as 340 g, and a 55 inch screen as 139 cm
-_TIMES, _FLUID, _OF, _PACK_OF = -1, -2, -3, -4  # words that are read with their neighbours
+_TIMES, _FLUID, _OF, _PACK_OF, _SECOND = range(-1, -6, -1)  # words read with their neighbours
 _GRAMMAR = {"x х": _TIMES, "fl fluid": _FLUID, "of de": _OF, "set box case lot": _PACK_OF}
+_GRAMMAR["s sec"] = _SECOND
 
 
 def quantities_of(texts: Ragged) -> Ragged:
-    """For each text, rows of (dimension, amount in the dimension's base unit)."""
+    """For each text, rows of (dimension, amount in its base unit, the number's token)."""
     return Ragged.from_offsets(*_read_all(texts, *_vocabulary()))
 
 
@@ -49,7 +51,7 @@ def _read_all(
     texts: Ragged, words: np.ndarray, meanings: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     offsets = np.zeros(len(texts.starts) + 1, np.int64)
-    found = np.empty((len(texts.starts) * _MAX_QUANTITIES, 2), np.float32)
+    found = np.empty((len(texts.starts) * _MAX_QUANTITIES, 3), np.float32)
     tokens = token_table()
     roles, worths = np.zeros(len(tokens) + 3, np.int64), np.zeros(len(tokens) + 3)
     for row in range(len(texts.starts)):
@@ -59,7 +61,7 @@ def _read_all(
         for token in range(count):
             if tokens[token, NUMERIC]:
                 worths[token] = number_in(text, tokens[token, START], tokens[token, END])
-            elif (token and tokens[token - 1, NUMERIC]) or _number_follows(tokens, token, count):
+            elif _near_number(tokens[:count], token):
                 at = min(np.searchsorted(words, tokens[token, HASH]), len(words) - 1)
                 if words[at] == tokens[token, HASH]:
                     roles[token], worths[token] = meanings[at, 0], meanings[at, 1]
@@ -69,9 +71,9 @@ def _read_all(
 
 
 @kernel
-def _number_follows(tokens: np.ndarray, token: int, count: int) -> bool:
-    near = token + 1 < count and tokens[token + 1, NUMERIC]
-    return bool(near or (token + 2 < count and tokens[token + 2, NUMERIC]))
+def _near_number(tokens: np.ndarray, token: int) -> bool:
+    before = _is_number(tokens, token - 1) or _is_number(tokens, token - 2)
+    return before or _is_number(tokens, token + 1) or _is_number(tokens, token + 2)
 
 
 @kernel
@@ -101,6 +103,8 @@ def _read(tokens: np.ndarray, roles: np.ndarray, worths: np.ndarray, found: np.n
             dimension, worth, end = VOLUME, FLUID_OUNCE, token + 3
         if dimension > 0 and _joined(tokens, end) and roles[end] != _TIMES:
             continue  # the start of a model code
+        if dimension == DATA and roles[end] == _SECOND:
+            continue  # a speed
         if dimension == MASS and worth == 1 and amount <= 5 and _joined(tokens, token + 1):
             continue  # 4G and 5G are networks
         if dimension <= 0:
@@ -114,6 +118,7 @@ def _read(tokens: np.ndarray, roles: np.ndarray, worths: np.ndarray, found: np.n
                 dimension = PACK  # pack of 6
         if dimension > 0 and (dimension != PACK or amount == int(amount)):
             found[count, DIMENSION], found[count, AMOUNT] = dimension, amount * worth
+            found[count, TOKEN] = token
             count += 1
             if dimension in (MASS, VOLUME):
                 measured_until = end
@@ -158,15 +163,22 @@ def sizes_of(quantities: Ragged) -> np.ndarray:
 
 
 @kernel
+def are_equal(these: np.ndarray, this: int, those: np.ndarray, that: int) -> bool:
+    """Whether two rows of `quantities_of` state the same amount."""
+    first, second = these[this, AMOUNT], those[that, AMOUNT]
+    if these[this, DIMENSION] != those[that, DIMENSION]:
+        return False
+    return first == second if these[this, DIMENSION] == PACK else _close(first, second)
+
+
+@kernel
 def _unmatched(these: np.ndarray, those: np.ndarray) -> tuple[int, int]:
     """Bit masks of the dimensions that `these` state, and state with an amount `those` lack."""
     stated = lacking = 0
     for this in range(len(these)):
         dimension, matched = int(these[this, DIMENSION]), False
         for that in range(len(those)):
-            if those[that, DIMENSION] == dimension:
-                first, second = these[this, AMOUNT], those[that, AMOUNT]
-                matched |= first == second if dimension == PACK else _close(first, second)
+            matched |= are_equal(these, this, those, that)
         stated |= 1 << dimension
         lacking |= 0 if matched else 1 << dimension
     return stated, lacking

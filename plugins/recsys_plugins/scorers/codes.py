@@ -6,7 +6,7 @@ import numpy as np
 
 from recsys.api import Candidates, Ragged, Scorer, kernel, row_of
 from recsys.matching.queries import OfferQueries
-from recsys.text.quantities import compare_quantities, quantities_of
+from recsys.text.quantities import compare_quantities
 from recsys_plugins.wording.codes import BEST, FINDINGS, MIXED, find_codes
 
 _FINDINGS = ("count", "mixed", "best", "worst", "longest", "near_miss", "tail", "head", "digits")
@@ -23,7 +23,7 @@ class Codes(Scorer):
     )
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
-        offers = (queries.texts, quantities_of(queries.texts))
+        offers = (queries.texts, queries.quantities)
         return _score(*candidates, *offers, self.catalog.texts, self.catalog.quantities)
 
     def explain(

@@ -40,7 +40,7 @@ class Variant(Scorer):
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
         texts = (queries.texts, self.catalog.texts)
-        alignments = aligned(queries, candidates, self.catalog.texts)
+        alignments = aligned(queries, candidates, self.catalog)
         return _score(*candidates, alignments, *texts, words.variant_words(), self.siblings)
 
     def explain(

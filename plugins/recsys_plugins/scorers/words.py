@@ -45,7 +45,7 @@ class Words(Scorer):
         details = _details(*columns) if any(map(any, columns)) else queries.items
         return word_features(
             *candidates,
-            aligned(queries, candidates, self.catalog.texts),
+            aligned(queries, candidates, self.catalog),
             details,
             self.details,
             self.known.profiles,

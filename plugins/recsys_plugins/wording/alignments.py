@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recsys.api import Candidates, Ragged, kernel, row_of
+from recsys.api import Candidates, Catalog, Ragged, kernel, row_of
 from recsys.matching.queries import OfferQueries
+from recsys.text.quantities import DIMENSION, TOKEN, are_equal
+from recsys.text.units import PACK
 from recsys_plugins.wording.pieces import (
     MOST_WORDS,
     align,
@@ -26,17 +28,23 @@ class Alignments(NamedTuple):
     masks: np.ndarray  # a row per candidate
 
 
-def aligned(queries: OfferQueries, candidates: Candidates, names: Ragged) -> Alignments:
+def aligned(queries: OfferQueries, candidates: Candidates, catalog: Catalog) -> Alignments:
     def work(_: OfferQueries) -> tuple[Candidates, Alignments]:
+        sides = (queries.texts, queries.quantities, catalog.texts, catalog.quantities)
         # Holding on to the candidates keeps their id from being used again.
-        return candidates, Alignments(*_align_all(*candidates, queries.texts, names))
+        return candidates, Alignments(*_align_all(*candidates, *sides))
 
     return queries.once(("aligned", id(candidates)), work)[1]
 
 
 @kernel
 def _align_all(
-    offsets: np.ndarray, items: np.ndarray, texts: Ragged, names: Ragged
+    offsets: np.ndarray,
+    items: np.ndarray,
+    texts: Ragged,
+    quantities: Ragged,
+    names: Ragged,
+    name_quantities: Ragged,
 ) -> tuple[np.ndarray, ...]:
     size = len(offsets) - 1
     words = np.empty(((size + len(items)) * MOST_WORDS, 4), np.int32)
@@ -52,8 +60,25 @@ def _align_all(
             count = read_words(row_of(names, items[position]), tokens, name)
             for column, mask in enumerate(align(pieces, name, count)):
                 masks[position, column] = mask
+            if quantities.ends[query] > quantities.starts[query]:
+                stated = row_of(name_quantities, items[position])
+                _share_amounts(row_of(quantities, query), stated, masks[position])
             named[position, 0], named[position, 1], filled = filled, count, filled + count
     return words[:filled], offers, named, masks
+
+
+@kernel
+def _share_amounts(offer: np.ndarray, name: np.ndarray, masks: np.ndarray) -> None:
+    """One amount in two units, as 0.5 l and 500 ml, counts as a shared number and unit."""
+    for this in range(len(offer)):
+        for that in range(len(name)):
+            at, name_at = int(offer[this, TOKEN]), int(name[that, TOKEN])
+            if max(at, name_at) < MOST_WORDS - 1 and are_equal(offer, this, name, that):
+                tokens = 1 if offer[this, DIMENSION] == PACK else 3
+                for column in (EXACT, LOOSE, PAIRED):
+                    masks[column] |= tokens << at
+                for column in (NAME_EXACT, NAME_LOOSE, NAME_PAIRED):
+                    masks[column] |= tokens << name_at
 
 
 @kernel
