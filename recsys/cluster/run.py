@@ -1,6 +1,7 @@
 """A job as a Ray dataset: files -> batches -> answers. Ray schedules and retries every step."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -78,17 +79,15 @@ def _questions(
     dataset.context.target_max_block_size = 1  # pass each batch on as soon as it is read
     # Reading is a small share of the work, so it reserves no core that could be answering.
     readers = TaskPoolStrategy(size=ceil(cores / _CORES_PER_READER))
-    return dataset.map_batches(
-        steps.read, fn_args=(job, columns), compute=readers, num_cpus=0, **_ARROW
-    )
+    read = partial(steps.read, job=job, columns=columns)
+    return dataset.map_batches(read, compute=readers, num_cpus=0, **_ARROW)
 
 
 def _whole_sets(files: Dataset, job: SetJob, columns: Mapping[str, str], buckets: int) -> Dataset:
     """A set's rows may be in any files, so they are shuffled before the workers take the cores."""
-    scattered = files.map_batches(steps.scatter_sets, fn_args=(columns, buckets), **_ARROW)
-    gathered = scattered.groupby("bucket", num_partitions=buckets).map_groups(
-        steps.gather_sets, fn_args=(job,), batch_format="pyarrow"
-    )
+    scatter = partial(steps.scatter_sets, columns=columns, buckets=buckets)
+    grouped = files.map_batches(scatter, **_ARROW).groupby("bucket", num_partitions=buckets)
+    gathered = grouped.map_groups(partial(steps.gather_sets, job=job), batch_format="pyarrow")
     return gathered.repartition(target_num_rows_per_block=1).materialize()
 
 

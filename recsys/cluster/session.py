@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import ray
 from ray._private.node import Node
+from ray._raylet import Config  # type: ignore[attr-defined]
 from ray.data import DataContext
 from ray.exceptions import AuthenticationError
 
@@ -52,7 +53,7 @@ def connected(address: str, worker_cores: int) -> Iterator[int]:
 def _start(options: dict[str, Any]) -> None:
     # Without a token, any user of this machine could run code on the cluster.
     os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    ray._raylet.Config.initialize("")  # Ray read its environment when it was imported
+    Config.initialize("")  # Ray read its environment when it was imported
     with private_nodes() as arguments:
         ray.init("local", num_cpus=cores(), log_to_driver=False, **arguments, **options)
 

@@ -13,7 +13,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from recsys.jobs import ReplaceJob, run_job
+from recsys.errors import RecsysError
+from recsys.jobs import MatchJob, ReplaceJob, run_job
 from recsys.tables import write_table
 
 pytestmark = pytest.mark.skipif(
@@ -161,16 +162,20 @@ def test_the_cluster_keeps_to_loopback(cluster):
 
 
 @pytest.mark.parametrize(
-    ("source", "out", "address", "message"),
+    ("source", "out", "message"),
     [
-        ("*.tsv", "new", "local", "there are no such files"),
-        ("a.csv", ".", "local", "exists already"),
-        ("a.csv", "no/new", "local", "cannot be written"),
-        ("a.csv", "new", "nonsense", "takes local, auto or the head's HOST:PORT"),
+        ("*.tsv", "new", "there are no such files"),
+        ("a.csv", ".", "exists already"),
+        ("a.csv", "no/new", "cannot be written"),
+        ("a.csv", "new", "takes local, auto or the head's HOST:PORT"),
     ],
 )
-def test_mistakes_are_named(environment, bundle_path, tmp_path, source, out, address, message):
+def test_mistakes_are_named_before_ray_starts(bundle_path, tmp_path, source, out, message):
+    from recsys.cluster.run import run_on_ray
+
     (tmp_path / "a.csv").write_text("offer_id,title\n1,milk\n")
-    arguments = (tmp_path / source, "--ray", address, "--out", tmp_path / out)
-    assert message in finished(environment, "match", bundle_path, *arguments, status=1)
+    with pytest.raises(RecsysError, match=message):
+        run_on_ray(
+            MatchJob(), bundle_path, tmp_path / source, tmp_path / out, {}, print, "nonsense"
+        )
     assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
