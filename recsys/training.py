@@ -42,8 +42,7 @@ def train(
     contents as a dict. `columns` maps, for each table, our column names to the table's own.
     `plugins` are modules or objects with hooks, beyond the installed ones.
     """
-    if not (find_spec("torch") and find_spec("onnx")):
-        raise RecsysError("training needs the train extra: pip install 'recsys-sidecar[train]'")
+    require_train_extra()
     pipelines = _pipelines(_listed(only), has_sets=sets is not None)
     registry = Registry(plugins)
     manifest = Manifest(config=resolve(config, _listed(preset), registry.presets, pipelines))
@@ -75,6 +74,11 @@ def train(
         manifest.validation[name] = {key: float(value) for key, value in trained.figures.items()}
         manifest.notes += [f"{name}: {note}" for note in trained.notes]
     return model
+
+
+def require_train_extra() -> None:
+    if not (find_spec("torch") and find_spec("onnx")):
+        raise RecsysError("training needs the train extra: pip install 'recsys-sidecar[train]'")
 
 
 def _listed(names: str | Sequence[str]) -> list[str]:

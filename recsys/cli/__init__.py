@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from recsys.cli import answers, evaluate, learning, plugins, sidecar
+from recsys.cli import answers, demo, evaluate, learning, plugins, sidecar
 from recsys.errors import PluginError, RecsysError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
+    demo.demo,
     learning.validate,
     learning.train,
     answers.match,
