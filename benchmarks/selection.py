@@ -98,7 +98,7 @@ class Nudged(NamedTuple):
 
 
 def nudged_outfits(model: Model, shop: Shop, strength: float, count: int) -> Nudged:
-    """Outfits of three around one top, for the simulator's clients in summer and winter by turns."""
+    """Outfits of three around one top, for each client in summer and in winter."""
     categories = dict(shop.products.select("product_id", "category").iter_rows())
     tops = [each for each, category in categories.items() if "> Tops >" in category]
     clients = shop.sets["client_id"].drop_nulls().unique().sort()

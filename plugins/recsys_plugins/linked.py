@@ -23,7 +23,10 @@ class LinkedProducts(Retriever, Scorer):
         return queries.once(self, self._tally).best(queries, count)
 
     def score(self, queries: Queries, candidates: Candidates) -> np.ndarray:
-        return squashed(queries.once(self, self._tally).of(queries, candidates), 0.02)
+        figures = squashed(queries.once(self, self._tally).of(queries, candidates), 0.02)
+        if len(self.catalog) > self.links.size:  # having no link says nothing of a new product
+            figures[candidates.items >= self.links.size] = np.nan
+        return figures
 
     def explain(
         self, queries: Queries, query: int, item: int, features: Mapping[str, float]

@@ -12,7 +12,7 @@ from recsys.plugins.registry import Registry
 from recsys.requests import PrefillRequest, SetRequest
 
 PRODUCTS = [{"product_id": str(number), "name": "thing"} for number in range(40)]
-QUICK = {"set-network": {"width": 8, "hidden": 16, "steps": [100, 100], "learning_rate": 0.03}}
+QUICK = {"set-network": {"width": 32, "hidden": 64, "steps": [150, 150], "batch_sets": 64}}
 
 
 def rows_of(sets, **columns):
@@ -127,7 +127,7 @@ def test_a_third_partys_pooler_is_one_module():
 
 
 def test_the_sampled_softmax_learns_too():
-    options = {"set-network": QUICK["set-network"] | {"negatives": 4, "batch_sets": 16}}
+    options = {"set-network": QUICK["set-network"] | {"negatives": 4, "batch_sets": 24}}
     options["set-network"]["steps"] = [300, 300]
     model = trained(pl.DataFrame(rows_of(pairs())), options, preset="pooled-set")
     assert sum(best(model, [str(item)]) == str(item + 1) for item in range(0, 40, 2)) >= 18

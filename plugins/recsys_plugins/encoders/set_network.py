@@ -42,12 +42,12 @@ class SetNetwork(Encoder):
         context: bool = True  # use the columns that help on held-back sets
         dropout: float = Field(0.1, ge=0, lt=1)
         id_dropout: float = Field(0.1, ge=0, lt=1)
-        half_life: PositiveFloat | None = 120.0  # days
+        half_life: PositiveFloat | None = None  # days; ageing would blur the seasons
         negatives: PositiveInt = 1024  # the softmax is sampled above twice as many products
         learning_rate: PositiveFloat = 0.01
         weight_decay: NonNegativeFloat = 0.1
         epochs: PositiveFloat = 5.0
-        steps: tuple[PositiveInt, PositiveInt] = (200, 2000)  # the fewest and most, whatever epochs
+        steps: tuple[PositiveInt, PositiveInt] = (350, 2000)  # the fewest and most, whatever epochs
         batch_sets: PositiveInt = 256
 
     def setup(self) -> None:
@@ -60,7 +60,8 @@ class SetNetwork(Encoder):
         self.new_bias = 0.0
         self.context_values: dict[str, dict[str, int]] = {}  # rows of `context_vectors`
         self.context_vectors = np.zeros((1, self.options.width), np.float32)
-        self._share, self._columns = 1.0, list[str]()  # as chosen on held-back sets
+        # As chosen on held-back sets: how long to train, and each column of context's strength.
+        self._share, self._columns = 1.0, dict[str, float]()
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         if not self.bags.size:
@@ -86,7 +87,10 @@ class SetNetwork(Encoder):
         assert isinstance(history, SetHistory)
         options, seed, later = self.options, self.context.settings.seed, history.held_back
         if later is not None:
-            self._share, self._columns = 1.0, history.context_columns * options.context
+            self._share, self._columns = (
+                1.0,
+                dict.fromkeys(history.context_columns * options.context, 1.0),
+            )
         everything = np.arange(len(self.catalog))
         counts = np.bincount(history.items.values, minlength=len(everything))
         buckets, holders = np.unique(self.bags.take(counts > 0).packed().values, return_counts=True)
@@ -101,9 +105,9 @@ class SetNetwork(Encoder):
         judged = [] if later is None else trainer.judged(later, self._context_rows(later))
         self._share = trainer.train(self._share, judged)
         if later is not None:
-            helpful = trainer.helpful_columns(judged)
-            self._columns = [name for at, name in enumerate(self._columns) if helpful[at]]
-            self.context_values = {name: self.context_values[name] for name in self._columns}
+            columns = [list(rows.values()) for rows in self.context_values.values()]
+            found = zip(self._columns, trainer.context_strengths(judged, columns), strict=True)
+            self._columns = {name: strength for name, strength in found if strength}
         elif ignored := [name for name in history.context_columns if name not in self._columns]:
             history.notes.append(f"context that the set network does without: {', '.join(ignored)}")
 
@@ -112,6 +116,9 @@ class SetNetwork(Encoder):
             self.own = model.own_vectors(everything).numpy()
             self.tokens = model.tokens.detach().numpy()
             self.context_vectors = model.contexts.detach().numpy()
+        if later is None:
+            for column, strength in self._columns.items():
+                self.context_vectors[list(self.context_values[column].values())] *= strength
         self.own[:, -1] += trainer.final_prior
         self.new_bias = trainer.new_bias
         examples = {

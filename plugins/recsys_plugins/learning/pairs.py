@@ -61,7 +61,7 @@ def ease(
         targets.append(links.values)
         weights.append(values)
     if not sources:
-        return Ragged.empty(), np.zeros(0, np.float32)
+        return Ragged.empty(len(own)), np.zeros(0, np.float32)
     owners = np.concatenate(sources)
     links = Ragged.from_groups(owners, np.concatenate(targets), len(own))
     return links, Ragged.from_groups(owners, np.concatenate(weights), len(own)).values

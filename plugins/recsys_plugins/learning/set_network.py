@@ -10,6 +10,8 @@ from torch.nn import functional
 from recsys.api import Ragged
 from recsys_plugins.encoders.set_network import bag_scales
 
+_GAIN = 4.0  # vectors start small, and the hidden layers would be slow to notice them
+
 
 class Head(nn.Module):
     """From a set's vectors and its context's to one whose dot products are logits.
@@ -38,10 +40,10 @@ class Head(nn.Module):
     ) -> torch.Tensor:
         pooled = self.pooler(items, mask)
         size = mask.sum(1, keepdim=True).clamp(max=self.longest) + 1
-        inputs = [pooled, context, *([size.log(), 1 / size] if self.sized else [])]
+        inputs = [_GAIN * pooled, _GAIN * context, *([size.log(), 1 / size] if self.sized else [])]
         question = self.layers(torch.cat(inputs, 1))
         if self.skip:
-            question = question + self.skip(pooled)
+            question = question + self.skip(pooled) + context
         return functional.pad(question, (0, 1), value=1.0)
 
 

@@ -13,9 +13,11 @@ from recsys.selection.sets import SetHistory, expected_counts
 from recsys_plugins.learning.set_network import SetModel
 
 _CHECKS = 8  # validations during training
-_JUDGED_SETS = 3000
+_JUDGED_SETS = 6000
+_JUDGED_LOGITS = 100_000_000  # fewer sets are judged in a large catalog
 _CONTEXT_DROPOUT = 0.25  # of each column, so that the network can do without any
 _BATCHES_SORTED = 8  # drawn together and sorted by size, which saves most of the padding
+_LEAST_GAIN = 0.0005  # nats; a season may matter to only a few of the held-back sets
 _BARRED = -1e4
 
 
@@ -59,7 +61,9 @@ class Trainer:
         # What was never chosen takes no part in training, and gets its share afterwards.
         usual = np.where(counts > 0, weighted / counts.clip(1), 1)
         self.final_prior = np.log(usual * expected_counts(counts)).astype(np.float32)
-        self.new_bias = float(np.log(expected_counts(np.append(counts, 0))[-1]))
+        # A product added later was not passed over, so it starts as a middling one.
+        never = np.log(expected_counts(np.append(counts, 0))[-1])
+        self.new_bias = float(max(never, np.median(self.final_prior)))
         self.batch_size = options.batch_sets * (4 if len(history) > 200_000 else 1)
         passes = options.epochs * len(history.table) ** 0.5 * len(history) ** 0.5
         self.steps = int(np.clip(passes / self.batch_size, *options.steps))
@@ -92,7 +96,8 @@ class Trainer:
         sets, origins = history.short_sets
         if not sets.size:
             return []
-        chosen = np.resize(self.random.permutation(sets.size), min(_JUDGED_SETS, 4 * sets.size))
+        count = min(_JUDGED_SETS, 5 * sets.size, max(_JUDGED_LOGITS // len(self.prior), 256))
+        chosen = np.resize(self.random.permutation(sets.size), count)
         chosen = chosen[np.argsort(sets.lengths[chosen], kind="stable")]
         parts = np.array_split(chosen, ceil(len(chosen) / 128))
         return [Batch.of(sets.take(part), context[origins[part]], self.random) for part in parts]
@@ -104,22 +109,22 @@ class Trainer:
         losses = [self._losses(each, vectors, each.products, self.final_prior) for each in batches]
         return torch.cat(losses).cpu().numpy()
 
-    def helpful_columns(self, judged: list[Batch]) -> np.ndarray:
-        """Whether each column of context lowers the loss by more than chance would.
+    @torch.no_grad()
+    def context_strengths(self, judged: list[Batch], columns: list[list[int]]) -> list[float]:
+        """For each column, given as its rows, the strength that does best: 0 if none helps.
 
-        Those that fail are dropped one at a time, so that of two copies one stays.
+        A column's vectors hold noise beside their signal, so half strength may help where full
+        strength does not. Columns are settled in turn, so that of two copies one stays.
         """
-        kept = np.full(self.context.shape[1], bool(judged))
-        current = self.losses(judged) if kept.any() else np.zeros(0)
-        for column in np.flatnonzero(kept):
-            kept[column] = False
-            without = self.losses([each._replace(context=each.context * kept) for each in judged])
-            gains = without - current
-            if gains.mean() > 2 * gains.std() / len(gains) ** 0.5:
-                kept[column] = True
-            else:
-                current = without
-        return kept
+        table, strengths = self.model.contexts, []
+        for rows in columns:
+            learned, losses = table[rows], {}
+            for strength in (0.0, 0.5, 1.0) if judged and rows else ():
+                table[rows] = learned * strength
+                losses[strength] = self.losses(judged).mean() + _LEAST_GAIN * (strength > 0)
+            strengths.append(min(losses, key=losses.__getitem__, default=0.0))
+            table[rows] = learned * strengths[-1]
+        return strengths
 
     def _batches(self) -> Iterator[Batch]:
         random = self.random

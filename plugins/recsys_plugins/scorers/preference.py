@@ -11,7 +11,8 @@ from recsys.api import Candidates, History, Scorer, kernel
 from recsys.selection.sets import SetHistory, SetQueries
 from recsys.text.tokens import mixed
 
-_TERMS = 9  # of a product and a client; each column of context adds one
+_TERMS = 9  # of a product and a client; each column of context adds two
+_MEAN, _PRECISION, _SENT = range(3)  # what is held of each weight
 
 
 class Preference(Scorer):
@@ -30,7 +31,7 @@ class Preference(Scorer):
         least_outcomes: PositiveInt = 30  # both kept and returned, before it answers
 
     def setup(self) -> None:
-        self.weights = np.zeros((0, 2), np.float32)  # by hash: a mean, and its gain in precision
+        self.weights = np.zeros((0, 3), np.float32)  # by the hash of a term
         self.columns: list[str] = []
         self.outcomes = np.zeros(2, np.int64)  # returned, kept
 
@@ -46,8 +47,8 @@ class Preference(Scorer):
         if not kept.count():
             return
         if not len(self.weights):
-            size = np.clip(16 * kept.count(), 1 << 18, 1 << 22)
-            self.weights = np.zeros((size, 2), np.float32)
+            size = np.clip(8 * kept.count(), 1 << 18, 1 << 21)
+            self.weights = np.zeros((size, 3), np.float32)
         judged = kept.is_not_null().to_numpy()
         outcomes = kept.drop_nulls().to_numpy().copy()
         heads = history.heads
@@ -101,32 +102,46 @@ def _predict_and_learn(
 ) -> np.ndarray:
     """Each pair's chance. With `outcomes`, each is then learned by one Bayesian update."""
     chances = np.empty((len(items), 1), np.float32)
-    places = np.empty(_TERMS + len(askers) - 1, np.int64)
+    places = np.empty(_TERMS + 2 * (len(askers) - 1), np.int64)
     for at in range(len(items)):
         item, client = np.int64(items[at]), askers[0, owners[at]]
-        brand, leaf, aisle = (
-            np.int64(brands[item]),
-            np.int64(leaves[item]),
-            np.int64(categories[item, 1]),
-        )
+        brand, aisle = np.int64(brands[item]), np.int64(categories[item, 1])
+        group = np.int64(leaves[item] if leaves[item] else item + 1)
         band = np.int64(np.log2(1 + 100 * prices[item])) + 1 if prices[item] >= 0 else 0
-        # Pairs of codes. A term is absent if either is unknown.
-        firsts = (1, item + 1, brand, leaf, client, client, client, client, client)
+        # A term is a pair of codes, and is absent if either is unknown.
+        firsts = (1, group, item + 1, brand, client, client, client, client, client)
         seconds = (1, 1, 1, 1, 1, brand, aisle, band, item + 1)
         count, logit, variance = 0, 0.0, 0.0
-        for term in range(len(places)):
-            first = firsts[term] if term < _TERMS else askers[term - _TERMS + 1, owners[at]]
-            second = seconds[term] if term < _TERMS else leaf or item + 1
-            if first and second:
-                places[count] = mixed((mixed(first * 64 + term) << 31) + second) % len(weights)
-                logit += weights[places[count], 0]
-                variance += 1 / (precision + weights[places[count], 1])
+        for term in range(_TERMS):
+            if firsts[term] and seconds[term]:
+                places[count] = _place(term, firsts[term], seconds[term], len(weights))
                 count += 1
+        for column in range(1, len(askers)):
+            value = askers[column, owners[at]]
+            if value:
+                alone = _place(_TERMS + column, value, 0, len(weights))
+                paired = _place(_TERMS + column, value, group, len(weights))
+                places[count], places[count + 1] = alone, paired
+                count += 2
+                if not len(outcomes) and weights[paired, _MEAN] > 0:
+                    # What is seldom sent in a context, and then kept, was likely asked for.
+                    usual = weights[places[1], _SENT] / (weights[places[0], _SENT] + 1)
+                    exposure = weights[paired, _SENT] / (usual * weights[alone, _SENT] + 1e-9)
+                    logit -= weights[paired, _MEAN] * (1 - min(exposure, 1) ** 2)
+        for place in places[:count]:
+            logit += weights[place, _MEAN]
+            variance += 1 / (precision + weights[place, _PRECISION])
         chances[at, 0] = chance = 1 / (1 + np.exp(-logit / np.sqrt(1 + variance * np.pi / 8)))
         if len(outcomes):
             curvature = chance * (1 - chance)
             step = (outcomes[at] - chance) / (1 + variance * curvature)
             for place in places[:count]:
-                weights[place, 0] += step / (precision + weights[place, 1])
-                weights[place, 1] += curvature / (1 + variance * curvature)
+                weights[place, _MEAN] += step / (precision + weights[place, _PRECISION])
+                weights[place, _PRECISION] += curvature / (1 + variance * curvature)
+                weights[place, _SENT] += 1
     return chances
+
+
+@kernel
+def _place(term: int, first: int, second: int, size: int) -> int:
+    return mixed((mixed(first * 1024 + term) << 31) + second) % size

@@ -19,6 +19,7 @@ from recsys.api import (
 from recsys.selection.sets import SetHistory, expected_counts
 
 _HALF_LIVES = np.array([np.inf, 60.0, 14.0, 3.0])  # days
+_ESTABLISHED = 90  # days, after which age stops counting
 _POPULAR = np.log(0.02)  # a share of the sets that is worth a mention
 
 
@@ -28,13 +29,15 @@ class Popularity(Retriever, Scorer):
     name = "popularity"
     pipelines = ("selection",)
     features = ("ever", "season", "fortnight", "days", "idle", "age", "unseen", "set_size")
-    saved = ("counts", "totals", "first", "last", "today", "order")
+    saved = ("counts", "totals", "first", "last", "today", "order", "middling")
 
     def setup(self) -> None:
         self.counts = np.zeros((0, len(_HALF_LIVES)))  # faded up to the product's `last` day
         self.totals = np.zeros(len(_HALF_LIVES))  # of sets, faded up to `today`
         self.first, self.last, self.today = np.zeros(0), np.zeros(0), 0.0
         self.order = np.zeros(0, np.int32)  # the most popular first
+        self.middling = np.zeros(len(_HALF_LIVES))  # the counts that a live addition starts with
+        self._added: set[int] = set()
         self._unsorted = 0  # sets since `order` was made
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
@@ -42,10 +45,15 @@ class Popularity(Retriever, Scorer):
         self.counts, self.order = grown(self.counts, size), grown(self.order, size)
         self.first, self.last = grown(self.first, size), grown(self.last, size)
         self.order[known:] = np.arange(known, size)
+        self.counts[known:] = self.middling
+        self.first[known:], self.last[known:] = self.today - _ESTABLISHED, self.today
+        self._added.update(range(known, size) if known else ())
 
     def fit(self, history: History) -> None:
         self.counts[:], self.totals[:], self.today = 0, 0, 0.0
         self.observe(history)
+        median = np.median(self.counts[:, 0])
+        self.middling = self.totals * median / self.totals[0] * (median > 2)
         self.order, self._unsorted = self._sorted(), 0
 
     def observe(self, history: History) -> None:
@@ -70,6 +78,8 @@ class Popularity(Retriever, Scorer):
         self, queries: Queries, query: int, item: int, features: Mapping[str, float]
     ) -> Sequence[str]:
         share = features["season"]
+        if item in self._added:
+            return ["new in the catalog"]
         return [f"in {np.exp(share):.0%} of recent sets"] if share > _POPULAR else ()
 
     def _sorted(self) -> np.ndarray:
@@ -145,6 +155,6 @@ def _features(
                 count = counts[item, span] * np.exp2(-idle / _HALF_LIVES[span])
                 features[at, span] = np.log((count + 0.3) / (totals[span] + 1))
             features[at, 4] = np.log1p(idle) if seen else np.nan
-            features[at, 5] = np.log1p(min(today - first[item], 90)) if seen else 0
+            features[at, 5] = np.log1p(min(today - first[item], _ESTABLISHED)) if seen else 0
             features[at, 6], features[at, 7] = not seen, size
     return features
