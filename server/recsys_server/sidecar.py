@@ -1,11 +1,11 @@
 """One sidecar, from start-up to drained."""
 
+import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from queue import SimpleQueue
 
 import grpc
 
@@ -32,8 +32,8 @@ _OPTIONS = (
 
 def serve(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT. SIGHUP reloads. Call it on the main thread."""
-    signals: SimpleQueue[int] = SimpleQueue()
-    signal.signal(signal.SIGHUP, lambda number, _: signals.put(number))
+    signals = _signal_pipe()
+    _catch(signal.SIGHUP)
     logs.configure(settings.log_level)
     with ExitStack() as resources:
         access, listener = Access(settings), Listener(settings, resources)
@@ -51,18 +51,30 @@ def serve(settings: Settings) -> None:
         server, calls = grpc.server(pool, options=_OPTIONS), Calls(access, capacity)
         add_services(server, served, calls, read_only=settings.read_only)
         health = Health(server, served, read_only=settings.read_only)
-        for stop in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(stop, lambda number, _: signals.put(number))
+        _catch(signal.SIGTERM, signal.SIGINT)
         facts["listen"] = listener.bind(server)
         server.start()
         log.info("serving", bundle_id=served.model.manifest.bundle_id, **facts)
 
-        while signals.get() == signal.SIGHUP:
+        while os.read(signals, 1)[0] == signal.SIGHUP:
             served.reload_in_background()
         log.info("draining")
         health.enter_graceful_shutdown()
         _drain(server, calls, settings.drain_seconds)
     log.info("stopped")
+
+
+def _signal_pipe() -> int:
+    """Where caught signals can be read. One that lands on another thread would not wake a wait."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing)
+    return reading
+
+
+def _catch(*numbers: int) -> None:
+    for number in numbers:
+        signal.signal(number, lambda *_: None)
 
 
 def _load(settings: Settings, resources: ExitStack) -> Served:

@@ -1,6 +1,7 @@
 """Overload, deadlines, faulty plugins and shutdown. A plugin that hangs stands in for load."""
 
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from queue import SimpleQueue
@@ -131,6 +132,14 @@ def test_streams_are_limited_and_starve_nothing(sidecar, popular):
     for requests in (refused, streams[0][0], streams[1][0]):
         requests.put(None)
     in_progress(sidecar, "streams", 0)
+
+
+def test_sigterm_stops_it_during_a_reload(folder, tmp_path):
+    with serving(folder / "bundle", tmp_path) as sidecar:
+        # Signals that are pending together are handed to different threads.
+        for number in (signal.SIGSTOP, signal.SIGHUP, signal.SIGTERM, signal.SIGCONT):
+            sidecar.process.send_signal(number)
+        assert sidecar.process.wait(timeout=120) == 0
 
 
 def test_sigterm_finishes_calls_and_closes_idle_streams(folder, fault, popular, tmp_path):
