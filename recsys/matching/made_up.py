@@ -14,6 +14,7 @@ from recsys.text.normalise import normalise
 _SAMPLED_PRODUCTS = 20_000
 _MOST_PER_PRODUCT = 200
 _SIBLING_SHARE = 0.1  # of offers, which are for a model or size that the catalog lacks
+_STRANGER_SHARE = 0.02  # of offers, which are like no product
 _DIGITS = re.compile(r"\d+")
 _LETTER_BY_DIGIT = re.compile(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)")
 _CONVERSIONS = {"g": ("kg", 0.001), "kg": ("g", 1000), "ml": ("l", 0.001), "l": ("ml", 1000)}
@@ -58,6 +59,8 @@ class _Merchant:
         words = text.split()[:40] or ["?"]
         numbered = [at for at, word in enumerate(words) if _DIGITS.search(word)]
         is_sibling = bool(numbered) and self._chance(_SIBLING_SHARE)
+        if self._chance(_STRANGER_SHARE):
+            return " ".join(self._filler(product) for _ in words), True
         if is_sibling:
             at = self.draw.choice(numbered)
             words[at] = self._another_model(words[at])

@@ -18,6 +18,7 @@ from recsys.stock import Shelf
 from recsys.task import Trained, in_parallel
 
 _ENOUGH_LABELS = 500  # with as many, no offers are made up
+_ENOUGH_NONES = 30  # held-out products stand in for these, but are easier to refuse
 _MADE_UP_NONE_SHARE = 0.3
 _BATCH = 2000
 
@@ -58,6 +59,11 @@ class MatchTrainer:
         notes = self.decider.fit(ranking, truth[judged])
         if labels.is_empty():
             notes = ["learned from offers made up from the catalog: its precision is unverified"]
+        elif self.decider.verified and labels["product"].null_count() < _ENOUGH_NONES:
+            self.decider.threshold = max(self.decider.threshold, self.settings.precision)
+            notes.append(
+                "few labelled offers have no product: its precision on those is unverified"
+            )
         return Trained(self._figures(self.decider.decide(ranking), truth[judged]), notes)
 
     def _labelled_parts(self, labels: pl.DataFrame) -> Iterator[_Part]:

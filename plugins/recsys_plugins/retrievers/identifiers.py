@@ -47,7 +47,10 @@ class Identifiers(Retriever, Scorer):
         self.table.add(keys.values, np.repeat(rows, keys.lengths))
 
     def retrieve(self, queries: OfferQueries, count: int) -> Candidates:
-        return Candidates(*self.table.find(queries.once(self, self._offer_keys), count))
+        found = Candidates(*self.table.find(queries.once(self, self._offer_keys), count))
+        if not len(found.items):
+            return found
+        return found.where(self.score(queries, found)[:, :-1].any(axis=1))  # an edit may drop a key
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
         return _shared(*candidates, queries.once(self, self._offer_keys), self.keys)

@@ -1,6 +1,7 @@
 """An offer's brand and price beside a product's."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from recsys.text.normalise import label_code, normalise_all
 from recsys.text.tokens import span_hash, word_end
 
 _BRAND_WORDS = 4
+_NO_BRAND = {"", "generic", "unbranded", "unknown", "none", "n a", "na", "other", "no brand"}
 
 
 class OfferFields(Scorer):
@@ -27,14 +29,15 @@ class OfferFields(Scorer):
         self.currencies = np.zeros(0, np.int32)
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
-        brands = _hashes(normalise_all(products["brand"].to_list()))
+        brands = np.fromiter(map(_brand_hash, products["brand"].to_list()), np.int32, len(rows))
         self.brands = put(self.brands, rows, brands)
         if not np.isin(brands, self.all_brands).all():
             self.all_brands = np.union1d(self.all_brands, brands)
         self.currencies = put(self.currencies, rows, _codes(products["currency"].to_list()))
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
-        offers = (queries.texts, queries.prices, _codes(queries.offers["currency"]))
+        stated = np.fromiter(map(_brand_hash, queries.offers["brand"]), np.int32, len(queries))
+        offers = (queries.texts, stated, queries.prices, _codes(queries.offers["currency"]))
         products = (self.catalog.texts, self.catalog.prices, self.currencies)
         return _score(*candidates, offers, products, self.brands, self.all_brands)
 
@@ -49,13 +52,10 @@ def _codes(labels: Sequence[str | None]) -> np.ndarray:
     return np.fromiter(map(label_code, labels), np.int32, len(labels))
 
 
-@kernel
-def _hashes(texts: Ragged) -> np.ndarray:
-    hashes = np.zeros(len(texts.starts), np.int32)
-    for row in range(len(hashes)):
-        if texts.ends[row] > texts.starts[row]:
-            hashes[row] = span_hash(texts.values, texts.starts[row], texts.ends[row])
-    return hashes
+@lru_cache(maxsize=1 << 16)
+def _brand_hash(brand: str | None) -> int:
+    text = normalise_all([brand]).values
+    return 0 if text.tobytes().decode() in _NO_BRAND else span_hash(text, 0, len(text))
 
 
 @kernel
@@ -67,16 +67,17 @@ def _score(
     brands: np.ndarray,
     all_brands: np.ndarray,
 ) -> np.ndarray:
-    (texts, prices, currencies), (names, product_prices, product_currencies) = offers, products
+    texts, stated_brands, prices, currencies = offers
+    names, product_prices, product_currencies = products
     features = np.full((len(items), 4), np.nan, np.float32)
     for query in range(len(offsets) - 1):
         text = row_of(texts, query)
-        leading = _leading_brand(text, all_brands)
+        brand = stated_brands[query] or _leading_brand(text, all_brands)
         for position in range(offsets[query], offsets[query + 1]):
             item = items[position]
             if brands[item]:
-                same = leading == brands[item] or _names(text, brands[item])
-                other = not same and leading != 0 and not _names(row_of(names, item), leading)
+                same = brand == brands[item] or _names(text, brands[item])
+                other = not same and brand != 0 and not _names(row_of(names, item), brand)
                 features[position, 0], features[position, 1] = same, other
             currency = product_currencies[item]
             comparable = currency == currencies[query] or not currency or not currencies[query]

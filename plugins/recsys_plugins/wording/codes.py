@@ -19,8 +19,9 @@ def find_codes(text: np.ndarray, other: np.ndarray, findings: np.ndarray) -> Non
     it in the code, and TAIL is how far the word in `other` runs on.
     """
     findings[:] = 0
-    findings[WORST], end = 1, -1
+    findings[WORST], start, end = 1, 0, -1
     while end < len(text):
+        has_prefix = 0 < end - start <= 3 and not is_digit(text[end - 1])  # as in TD-1820
         start = end + 1
         end = word_end(text, start)
         digits, letters = _make_up(text, start, end)
@@ -29,7 +30,7 @@ def find_codes(text: np.ndarray, other: np.ndarray, findings: np.ndarray) -> Non
         head, alike, tail = _best_alignment(text[start:end], other)
         share = head / (end - start)
         findings[COUNT] += 1
-        findings[MIXED] += letters > 0
+        findings[MIXED] += letters > 0 or has_prefix
         findings[BEST], findings[WORST] = max(findings[BEST], share), min(findings[WORST], share)
         if head > findings[HEAD]:
             findings[HEAD], findings[TAIL], findings[DIGITS_LEFT] = min(head, 12), min(tail, 4), 0

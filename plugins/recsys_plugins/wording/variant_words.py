@@ -10,12 +10,12 @@ from recsys_plugins.wording.pieces import add_piece, piece_set
 
 # Each line is one colour. Shops disagree on the shades within a line.
 COLOURS = (
-    "black schwarz noir negro nero zwart svart preto czarny черный",
-    "white weiss blanc blanco bianco wit vit branco bialy белый",
-    "silver grey gray steel graphite silber grau argent gris plata argento grigio серый",
+    "black blk schwarz noir negro nero zwart svart preto czarny черный",
+    "white wht weiss blanc blanco bianco wit vit branco bialy белый",
+    "silver slv gry grey gray steel graphite silber grau argent gris plata argento grigio серый",
     "red rot rouge rojo rosso rood vermelho красный",
     "blue navy blau bleu azul blu blauw синий",
-    "green grun vert verde groen зеленый",
+    "green grn grun vert verde groen зеленый",
     "yellow gelb jaune amarillo giallo geel желтый",
     "pink magenta rosa rose roze розовый",
     "purple violet lila morado viola",
