@@ -11,6 +11,7 @@ from recsys.engine.pipeline import Engine
 from recsys.progress import track
 from recsys.replacement.holdout import Holdout
 from recsys.replacement.queries import Question, ReplacementQueries, by_shelf, party_code
+from recsys.replacement.settings import settings_of
 from recsys.task import in_parallel
 
 _BATCH = 256
@@ -36,7 +37,7 @@ def examples_of(engine: Engine, holdout: Holdout, random: np.random.Generator) -
     """The engine's plugins must have been fitted to `holdout.known` alone."""
     events = _events(engine, holdout, random)
     has_refusals = not holdout.held["approved"].all()
-    rivals = engine.context.settings.rivals
+    rivals = settings_of(engine.context).rivals
     if has_refusals and not _are_picks(events):
         rivals = min(rivals, _RIVALS_OF_A_VERDICT)
     batches = []
@@ -53,7 +54,7 @@ def _events(engine: Engine, holdout: Holdout, random: np.random.Generator) -> li
     grouped = holdout.held.group_by("event", maintain_order=True).agg(
         pl.col("source", "retailer_id", "client_id", "cart_ids").first(), "candidate", "approved"
     )
-    chosen = random.permutation(len(grouped))[: engine.context.settings.most_examples]
+    chosen = random.permutation(len(grouped))[: settings_of(engine.context).most_examples]
     known = _partners(holdout.known) if holdout.by_pair else {}
     listed = {name: stock.shelf(name) for name in stock.retailers}
     everything = stock.shelf()

@@ -89,10 +89,13 @@ def party_codes(names: Iterable[str | None]) -> np.ndarray:
 
 
 def by_shelf(questions: Iterable[tuple[int, Question]]) -> Iterable[dict[int, Question]]:
-    """Numbered questions, in groups that can be one batch of queries."""
-    groups: dict[int, dict[int, Question]] = {}
+    """Numbered questions, in groups that can be one batch of queries.
+
+    A high limit raises the cap on candidates, which must not change another request's answer.
+    """
+    groups: dict[tuple[int, int], dict[int, Question]] = {}
     for number, question in questions:
-        groups.setdefault(id(question.shelf), {})[number] = question
+        groups.setdefault((id(question.shelf), question.limit), {})[number] = question
     return groups.values()
 
 

@@ -1,10 +1,12 @@
 """The settings of the replacement pipeline, beyond those that every pipeline has."""
 
 from functools import cached_property
+from typing import cast
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from recsys.engine.settings import PipelineSettings
+from recsys.plugins.context import Context
 from recsys.text.diets import DEFAULT_IMPLICATIONS, DEFAULT_NEEDS, Diets
 
 
@@ -20,7 +22,7 @@ class ReplacementSettings(PipelineSettings):
     held_back: float = Field(
         0.35, gt=0, lt=1
     )  # the most of the impressions, to train the ensembler
-    most_examples: PositiveInt = 24_000  # about how many approvals are held back, at most
+    most_examples: PositiveInt = 20_000  # about how many approvals are held back, at most
     rivals: PositiveInt = 80  # unshown candidates that each pick is ranked against
 
     @cached_property
@@ -30,3 +32,8 @@ class ReplacementSettings(PipelineSettings):
             name: (*DEFAULT_NEEDS.get(name, ()), *self.spellings.get(name, ())) for name in names
         }
         return Diets(spelt, self.implications)
+
+
+def settings_of(context: Context) -> ReplacementSettings:
+    """For plugins that serve only this pipeline."""
+    return cast(ReplacementSettings, context.settings)

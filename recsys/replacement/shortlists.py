@@ -9,6 +9,7 @@ from recsys.engine.batches import Candidates, Ranking
 from recsys.engine.pipeline import Engine
 from recsys.replacement.amounts import terms_of_sale
 from recsys.replacement.queries import Question, ReplacementQueries
+from recsys.replacement.settings import settings_of
 from recsys.stock import Shelf
 
 
@@ -65,7 +66,7 @@ def _shortlists(
         queries.quantities,
         offsets,
         items,
-        float(context.settings.costs_more_above),
+        float(settings_of(context).costs_more_above),
     )
     chances = ranking.probabilities[positions]
     return Shortlists(list(questions), queries, ranking, offsets, positions, items, chances, *terms)

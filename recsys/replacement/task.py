@@ -29,6 +29,7 @@ from recsys.requests import ReplacementRequest
 from recsys.task import OnProblem, Task, Trained, in_parallel
 
 _BATCH = 64  # requests whose features fit in the processor's cache
+_YEAR_9999 = 2.5e11
 _REQUEST_COLUMNS = [each.name for each in fields(ReplacementRequest) if each.name != "limit"]
 _IMPRESSIONS = pl.Schema(
     {"source_id": pl.String, "candidate_id": pl.String, "approved": pl.Boolean}
@@ -123,7 +124,8 @@ class Replacement(Task):
     def all_requests(self) -> Iterator[pl.DataFrame]:
         """Every product of each retailer in turn; without an assortment, the catalog once."""
         ids = pl.Series("source_id", self.catalog.ids, pl.String)
-        for retailer in self.stock.retailer_ids or [None]:
+        retailers: Sequence[str | None] = self.stock.retailer_ids
+        for retailer in retailers or [None]:
             with self.lock:
                 sold = self.catalog.alive.copy()
                 if retailer is not None:  # what is listed but sold out needs substitutes most
@@ -159,7 +161,8 @@ class Replacement(Task):
             source = self.catalog.find(each.source_id, deleted=True)
             candidate = self.catalog.find(each.candidate_id, deleted=True)
             if source is not None and candidate is not None and source != candidate:
-                moment = None if each.timestamp is None else int(each.timestamp * 1e6)
+                seconds = each.timestamp
+                moment = int(seconds * 1e6) if seconds and 0 < seconds < _YEAR_9999 else None
                 parties = (each.retailer_id, each.client_id, each.event_id)
                 cart = list(each.cart_ids)
                 judged = (each.source_id, each.candidate_id, each.approved)

@@ -42,7 +42,7 @@ class Siamese(Encoder, Scorer):
 
     def setup(self) -> None:
         self.text: Encoder = self.context.plugin(self.options.text, Encoder)
-        self.dietary = self.context.plugin("dietary", Dietary)
+        self.dietary: Dietary = self.context.plugin("dietary", Dietary)
         self.network = Network()
         self.vectors = np.zeros((0, 0), np.float32)
         self.pretrained = np.zeros((0, 0), np.float32)

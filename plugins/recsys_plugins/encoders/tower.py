@@ -8,6 +8,7 @@ from recsys import api
 from recsys.api import Candidates, Encoder, History, Ragged, Scorer, grown, kernel, put
 from recsys.replacement.events import recency
 from recsys.replacement.queries import ReplacementQueries
+from recsys.replacement.settings import settings_of
 from recsys_plugins.bags import bag_sums, product_bags
 
 _BANDS = {
@@ -26,14 +27,13 @@ class Tower(Encoder, Scorer):
     name = "tower"
     pipelines = ("replacement",)
     features = ("similarity", "score", "content")
-    saved = ("embeddings", "own", "vectors", "content", "trained")
+    saved = ("embeddings", "of_bucket", "of_product", "vectors", "content")
 
     class Options(api.Options):
         width: int = Field(64, ge=8, le=1024)
         columns: list[str] = ["tags", "store_brand", "size"]  # of the products table
-        grams: bool = False  # letter sequences as well as words
         epochs: PositiveFloat = 8
-        steps: tuple[PositiveInt, PositiveInt] = (60, 4000)  # the fewest and most, whatever epochs
+        steps: tuple[PositiveInt, PositiveInt] = (60, 3000)  # the fewest and most, whatever epochs
         batch: PositiveInt = 256
         learning_rate: PositiveFloat = 0.04
         temperature: PositiveFloat = 0.08
@@ -42,42 +42,34 @@ class Tower(Encoder, Scorer):
 
     def setup(self) -> None:
         width = self.options.width
-        self.embeddings = np.zeros((0, width), np.float32)  # by bucket
-        self.own = np.zeros((0, width), np.float32)  # by product
+        self.embeddings = np.zeros((1, width), np.float32)
+        self.of_bucket = self.of_product = np.zeros(0, np.int32)  # rows of `embeddings`; 0 is none
         self.vectors = np.zeros((0, width), np.float32)
-        self.content = np.zeros((0, width), np.int8)  # directions without `own`, in 127ths
-        self.trained = False
+        self.content = np.zeros((0, width), np.int8)  # directions from the bag alone, in 127ths
         self._bags = Ragged.empty()
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
-        buckets = len(self.embeddings) or 1 << int(np.clip(np.log2(len(rows) * 16), 10, 18))
-        columns = [*self.options.columns, *_BANDS]
-        bags = product_bags(
-            self.catalog,
-            rows,
-            products.with_columns(**_BANDS),
-            buckets,
-            columns=columns,
-            grams=self.options.grams,
-        )
-        self.own = grown(self.own, len(self.catalog))
-        if len(self.embeddings):
+        buckets = len(self.of_bucket) or 1 << int(np.clip(np.log2(len(rows) * 32), 12, 19))
+        banded, columns = products.with_columns(**_BANDS), [*self.options.columns, *_BANDS]
+        bags = product_bags(self.catalog, rows, banded, buckets, columns=columns)
+        self.of_product = grown(self.of_product, len(self.catalog))
+        if len(self.of_bucket):
             self._place(rows, bags)
         else:
-            self.embeddings, self._bags = np.zeros((buckets, self.options.width), np.float32), bags
+            self.of_bucket, self._bags = np.zeros(buckets, np.int32), bags
 
     def fit(self, history: History) -> None:
         from recsys_plugins.learning.tower import train_tower
 
+        settings, buckets = settings_of(self.context), len(self.of_bucket)
         approved = history.table["approved"].to_numpy()
-        weights = recency(history.table, 2 * self.context.settings.half_life_days)[approved]
+        weights = recency(history.table, 2 * settings.half_life_days)[approved]
         pairs = history.table.select("source", "candidate").to_numpy()[approved]
-        self.trained = bool(len(pairs))
-        if self.trained:
-            seed = self.context.settings.seed
-            self.embeddings, self.own = train_tower(
-                self._bags, len(self.embeddings), pairs, weights, self.options, seed
+        if len(pairs):
+            self.embeddings, places = train_tower(
+                self._bags, buckets, pairs, weights, self.options, settings.seed
             )
+            self.of_bucket, self.of_product = places[:buckets], places[buckets:]
         self._place(np.arange(len(self.catalog)), self._bags)
 
     def encode(self, queries: ReplacementQueries) -> np.ndarray:
@@ -89,11 +81,11 @@ class Tower(Encoder, Scorer):
         return _likeness(self.vectors, self.content, queries.sources, *candidates)
 
     def _place(self, rows: np.ndarray, bags: Ragged) -> None:
-        sums = bag_sums(bags, self.embeddings)
+        sums = bag_sums(bags._replace(values=self.of_bucket[bags.values]), self.embeddings)
         sums /= np.sqrt(bags.lengths.clip(1), dtype=np.float32)[:, None]
         content = _scaled(sums, 0)
         self.content = put(self.content, rows, np.rint(content * 127))
-        sums += self.own[rows]
+        sums += self.embeddings[self.of_product[rows]]
         self.vectors = put(self.vectors, rows, _scaled(sums, self.options.temperature))
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from recsys.api import Candidates, Filter, Scorer, kernel, put
 from recsys.replacement.queries import ReplacementQueries
+from recsys.replacement.settings import settings_of
 
 _STATED, _SATISFIED, _ALCOHOLIC, _ORGANIC = range(4)
 
@@ -21,7 +22,7 @@ class Dietary(Filter, Scorer):
     saved = ("facts",)
 
     def setup(self) -> None:
-        self.diets = self.context.settings.diets
+        self.diets = settings_of(self.context).diets
         self.facts = np.zeros((0, 4), np.uint64)
         # Asking for alcohol-free rules out alcohol; a cola need not say that it has none.
         has_need = "alcohol-free" in self.diets.names
@@ -65,7 +66,7 @@ class Dietary(Filter, Scorer):
 @kernel
 def _safe(
     facts: np.ndarray,
-    sober: int,
+    sober: np.uint64,
     sources: np.ndarray,
     needs: np.ndarray,
     waived: np.ndarray,
@@ -86,7 +87,7 @@ def _safe(
 @kernel
 def _preferences(
     facts: np.ndarray,
-    sober: int,
+    sober: np.uint64,
     safe: np.ndarray,
     sources: np.ndarray,
     needs: np.ndarray,

@@ -35,7 +35,7 @@ def key_of(first: int, second: int) -> int:
     """A key for two numbers, either of which may be a key itself. It is never 0."""
     state = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(second)
     state = (state ^ (state >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return np.int64((state ^ (state >> np.uint64(29))) | np.uint64(1 << 62))
+    return int(np.int64((state ^ (state >> np.uint64(29))) | np.uint64(1 << 62)))
 
 
 @kernel

@@ -32,6 +32,7 @@ class Links:
         places = np.zeros(size, np.int64)
         self.rows = Ragged(places, places.copy(), np.zeros((0, 2), np.float32))
         self.totals = np.zeros(size, np.float32)
+        self._room = 0
 
     def add(self, owners: np.ndarray, others: np.ndarray, weights: np.ndarray) -> None:
         np.add.at(self.totals, owners, weights)
@@ -48,8 +49,9 @@ class Links:
         starts = offsets[:-1]
         cut = Ragged(starts, np.minimum(offsets[1:], starts + _MOST_LINKS), links)
         self.rows = self.rows.put(changed, cut.packed())
-        if len(self.rows.values) > 3 * self.rows.lengths.sum():  # replaced rows are left behind
+        if len(self.rows.values) > self._room:  # replaced rows are left behind
             self.rows = self.rows.packed()
+            self._room = 2 * len(self.rows.values) + self.rows.size
 
 
 def walk(outward: Links, inward: Links, sources: np.ndarray) -> Reached:
@@ -97,7 +99,7 @@ def _walk(graph: tuple, sources: np.ndarray, places: np.ndarray) -> tuple[np.nda
             rows, totals = graph[way]
             last = min(rows.ends[source], rows.starts[source] + _FAN)
             for link in range(rows.starts[source], last):
-                middle = np.int32(rows.values[link, _PRODUCT])
+                middle = int(rows.values[link, _PRODUCT])
                 worth = rows.values[link, _WEIGHT] / (totals[source] + 1)
                 for onward in range(2):
                     filled = step(filled, middle, onward, _FAN, 2 + 2 * way + onward, worth)
@@ -106,7 +108,7 @@ def _walk(graph: tuple, sources: np.ndarray, places: np.ndarray) -> tuple[np.nda
             likeness[at - first] = strengths[at, _OUT_IN] if items[at] != source else 0
         for at in best_positions(likeness[: filled - first], _FAN):
             if likeness[at] > 0:
-                filled = step(filled, items[first + at], _OUT, _FAN, _PEERS, likeness[at])
+                filled = step(filled, items[first + at], _OUT, _FAN, _PEERS, float(likeness[at]))
         for at in range(first, filled):
             places[items[at]] = 0
         offsets[query + 1] = filled

@@ -20,7 +20,11 @@ _APPEAL_PACE = 4.0  # appeal is a logit, so it has further to go than a directio
 def train_tower(
     bags: Ragged, buckets: int, pairs: np.ndarray, weights: np.ndarray, options: Any, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Embeddings by bucket and by product, from rows of (source, approved candidate)."""
+    """Learn from rows of (source, approved candidate).
+
+    Returns the embeddings that were trained, after a row of zeros, and the row of each bucket
+    and then of each product.
+    """
     random, products = np.random.default_rng(seed), bags.size
     table = np.zeros((buckets + products, options.width), np.float32)
     used = np.unique(bags.values)
@@ -50,7 +54,9 @@ def train_tower(
         pace = options.learning_rate * min(1, 2 * (1 - step / steps))
         _update(table, squares, drawn_bags, ids, sums.grad.numpy(), pace)
     table[:, -1] *= _APPEAL_PACE
-    return table[:buckets].copy(), table[buckets:].copy()
+    trained = squares > 0
+    embeddings = np.vstack([np.zeros_like(table[:1]), table[trained]])
+    return embeddings, (trained * np.cumsum(trained)).astype(np.int32)
 
 
 def _loss(
@@ -69,7 +75,7 @@ def _loss(
 
 
 @kernel
-def _scale(kept: np.ndarray, start: int, end: int) -> float:
+def _scale(kept: np.ndarray, start: int, end: int) -> np.float32:
     """One over the root of a bag's size, raised to make up for what dropout took."""
     count = 0
     for at in range(start, end):

@@ -6,6 +6,7 @@ import polars as pl
 from recsys.api import Candidates, History, Ragged, Retriever, Scorer, grown
 from recsys.replacement.events import recency
 from recsys.replacement.queries import ReplacementQueries
+from recsys.replacement.settings import settings_of
 from recsys_plugins.indexes.walks import WALKS, Links, Reached, strengths_of, strongest, walk
 
 
@@ -29,7 +30,7 @@ class EngagementGraph(Retriever, Scorer):
 
     def fit(self, history: History) -> None:
         self.outward, self.inward = Links(len(self.catalog)), Links(len(self.catalog))
-        self._add(history.table, recency(history.table, self.context.settings.half_life_days))
+        self._add(history.table, recency(history.table, settings_of(self.context).half_life_days))
 
     def observe(self, history: History) -> None:
         self._add(history.table, np.ones(len(history.table)))

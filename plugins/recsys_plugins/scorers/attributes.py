@@ -23,13 +23,13 @@ class Attributes(Scorer):
         *("same_category", "shared_path", "same_brand", "store_brand", "source_store_brand"),
         *("same_size", "size_change", "size_gap", "pack_gap", "other_unit"),
         *("price_change", "price_rise", "same_price", "unit_price_gap", "source_price"),
-        *("popularity", "source_popularity", "amount_gap"),
+        "amount_gap",
     )
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         catalog = self.catalog
         kinds = (catalog.leaves, catalog.categories, catalog.brands, catalog.store_brand)
-        measures = (catalog.sizes, queries.shelf.prices, catalog.popularity)
+        measures = (catalog.sizes, queries.shelf.prices)
         return _compare(kinds, measures, queries.sources, *candidates)
 
     def explain(
@@ -70,8 +70,8 @@ class Attributes(Scorer):
 @kernel
 def _change(ratio: float) -> float:
     if not 0 < ratio < np.inf:
-        return np.float32(np.nan)
-    return np.float32(min(max(np.log(np.float32(ratio)), -_WIDEST), _WIDEST))
+        return np.nan
+    return min(max(np.log(np.float32(ratio)), -_WIDEST), _WIDEST)
 
 
 @kernel
@@ -88,12 +88,11 @@ def _shared_path(categories: np.ndarray, source: int, item: int) -> float:
 def _compare(
     kinds: tuple, measures: tuple, sources: np.ndarray, offsets: np.ndarray, items: np.ndarray
 ) -> np.ndarray:
-    (leaves, categories, brands, store_brand), (sizes, prices, popularity) = kinds, measures
-    columns = np.full((len(items), 18), np.nan, np.float32)
+    (leaves, categories, brands, store_brand), (sizes, prices) = kinds, measures
+    columns = np.full((len(items), 16), np.nan, np.float32)
     for query in range(len(sources)):
         source = sources[query]
         source_price = np.log1p(prices[source])
-        source_popularity = np.log1p(max(popularity[source], 0))
         for at in range(offsets[query], offsets[query + 1]):
             item = items[at]
             if leaves[source]:
@@ -109,7 +108,7 @@ def _compare(
                 columns[at, 5] = same_pieces and abs(size) < 0.02
                 columns[at, 6], columns[at, 7] = size, min(abs(size), _FAR)
                 units = units_for(sizes, source, item, 1)  # what is still off with this many
-                columns[at, 17] = min(abs(size + _change(units) if units > 1 else size), _FAR)
+                columns[at, 15] = min(abs(size + _change(units) if units > 1 else size), _FAR)
                 packs = 0 if same_pieces else _change(sizes[item, COUNT] / sizes[source, COUNT])
                 columns[at, 8] = min(abs(packs), _FAR)
             if sizes[source, DIMENSION] and sizes[source, AMOUNT]:
@@ -117,6 +116,5 @@ def _compare(
             if price == price:
                 columns[at, 10], columns[at, 11] = price, max(price, 0)
                 columns[at, 12], columns[at, 13] = abs(price) < 0.01, abs(price - size)
-            columns[at, 14], columns[at, 16] = source_price, source_popularity
-            columns[at, 15] = np.log(np.float32(1 + max(popularity[item], 0)))
+            columns[at, 14] = source_price
     return columns

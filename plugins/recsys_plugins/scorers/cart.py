@@ -31,6 +31,8 @@ class Cart(Scorer):
     ) -> Sequence[str]:
         if features["in_cart"]:
             return ["already in your cart"]
+        if features.get("affinity", 0) > 1:
+            return ["often bought with what is in your cart"]
         return ["a brand that is in your cart"] if features["brand_share"] else []
 
 

@@ -10,6 +10,7 @@ from recsys import api
 from recsys.api import Candidates, History, Scorer, kernel
 from recsys.replacement.events import recency
 from recsys.replacement.queries import ReplacementQueries, party_codes
+from recsys.replacement.settings import settings_of
 from recsys_plugins.indexes.tally import Tally, key_of, slot_of
 
 # The tally's columns. The first two fade with age; the others count.
@@ -33,7 +34,7 @@ class _PairCounts(Scorer):
         self.setup()
         table = history.table
         self.base_rate = (int(table["approved"].sum()) + 1) / (len(table) + 2)
-        self._add(table, recency(table, self.context.settings.half_life_days))
+        self._add(table, recency(table, settings_of(self.context).half_life_days))
 
     def observe(self, history: History) -> None:
         self._add(history.table, np.ones(len(history.table)))

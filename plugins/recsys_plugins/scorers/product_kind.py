@@ -13,11 +13,15 @@ from recsys.text.tokens import END, NUMERIC, START, mixed, split_tokens, token_t
 _AFTERTHOUGHT = r"(?i)(\p{L}{3})\s*(?:[,(]|\s(?:-|with|w/|for|mit|avec|con)\s|\sin\s\D).*"
 _ANYWHERE, _LAST, _IN_CATEGORY = range(3)  # how often a word is seen
 _FOCUSED = 0.25  # a category this uniform holds substitutes whatever their names
-_SAME, _NAMED_BY_CANDIDATE, _NAMED_BY_SOURCE, _FOCUS = range(4)
+_GRANTED = 60  # agreeing pairs, so that a category of up to thirty products counts as uniform
+_SAME, _NAMED_BY_CANDIDATE, _NAMED_BY_SOURCE, _FOCUS, _OVERLAP = range(5)
 
 
 class ProductKind(Scorer, Filter):
     """The word that ends names most often and belongs most to the category is the product's kind.
+
+    `word_overlap` leaves the brand out, so that the same thing from another brand comes before
+    another thing from the same brand.
 
     As a filter it stops filler where there are no approvals to learn from. A candidate needs to
     share the kind, or a category that holds one sort of thing, or a category and another word.
@@ -25,16 +29,18 @@ class ProductKind(Scorer, Filter):
 
     name = "product-kind"
     pipelines = ("replacement",)
-    features = ("same", "named_by_candidate", "named_by_source", "category_focus")
-    saved = ("words", "kinds", "counts", "focus", "active")
+    features = ("same", "named_by_candidate", "named_by_source", "category_focus", "word_overlap")
+    saved = ("words", "rarities", "kinds", "counts", "leaves", "leaf_focus", "focus", "active")
 
     class Options(api.Options):
         below_approvals: int = 150  # with this many the filter steps aside
 
     def setup(self) -> None:
         self.words = Ragged.empty()
+        self.rarities = np.zeros(0, np.float32)  # beside `words.values`
         self.kinds = np.zeros(0, np.int32)  # 0 for a name without words
         self.counts = np.zeros((0, 3), np.int32)  # by a hash's low bits
+        self.leaves, self.leaf_focus = np.zeros(0, np.int32), np.zeros(0)
         self.focus = np.zeros(0, np.float32)  # of each product's category
         self.active = True
 
@@ -44,33 +50,29 @@ class ProductKind(Scorer, Filter):
         leaves, is_training = self.catalog.leaves[rows], not len(self.counts)
         if is_training:
             self.counts = _count(words, leading, leaves, 1 << (2 * len(words.values)).bit_length())
-        self.words = self.words.put(rows, words)
+        added = len(self.rarities) + np.arange(len(words.values))
+        rarities = _rarities(words.values, self.counts, len(self.catalog))
+        self.words, self.rarities = self.words.put(rows, words), put(self.rarities, added, rarities)
         self.kinds = put(self.kinds, rows, _kinds(words, leading, leaves, self.counts))
         if is_training:
-            self.focus = _focus(leaves, self.kinds)
-        else:
-            self.focus = put(self.focus, rows, self._known_focus(rows, leaves))
+            self.leaves, self.leaf_focus = _focus(leaves, self.kinds)
+        places = np.searchsorted(self.leaves, leaves).clip(max=len(self.leaves) - 1)
+        focus = np.where(self.leaves[places] == leaves, self.leaf_focus[places], 1)  # 1 if new
+        self.focus = put(self.focus, rows, focus * (leaves != 0))
 
     def fit(self, history: History) -> None:
         self.active = int(history.table["approved"].sum()) < self.options.below_approvals
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
-        products = (self.words, self.kinds, self.focus, self.catalog.leaves)
-        return _compare(*products, queries.sources, *candidates)
+        names, kinds = (self.words, self.rarities), (self.kinds, self.focus, self.catalog.leaves)
+        return _compare(names, kinds, queries.sources, *candidates)
 
     def keep(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         if not self.active:
             return np.ones(len(candidates.items), bool)
         features = self.score(queries, candidates)
-        return _related(features, self.words, queries.sources, *candidates)
-
-    def _known_focus(self, rows: np.ndarray, leaves: np.ndarray) -> list[float]:
-        """That of another product in the category. A new category is taken to be uniform."""
-        others = self.catalog.leaves[: len(self.focus)].copy()
-        others[rows[rows < len(others)]] = 0
-        alike = np.flatnonzero(np.isin(others, leaves))
-        known = dict(zip(others[alike].tolist(), self.focus[alike].tolist(), strict=True))
-        return [known.get(leaf, 1.0) if leaf else 0.0 for leaf in leaves.tolist()]
+        enough = np.where(features[:, _OVERLAP] > 0, 0, _FOCUSED)
+        return (features[:, _NAMED_BY_CANDIDATE] > 0) | (features[:, _FOCUS] > enough)
 
 
 def _words(names: pl.Series, brands: pl.Series) -> Ragged:
@@ -78,13 +80,12 @@ def _words(names: pl.Series, brands: pl.Series) -> Ragged:
     return Ragged.from_offsets(*_stems(*texts))
 
 
-def _focus(leaves: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    """The root of the chance that two products of a category are one kind. Small ones are high."""
-    _, groups, sizes = np.unique(leaves, return_inverse=True, return_counts=True)
+def _focus(leaves: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each category, and the root of the chance that two of its products are of one kind."""
+    distinct, groups, sizes = np.unique(leaves, return_inverse=True, return_counts=True)
     pairs, repeats = np.unique(groups << 32 | kinds, return_counts=True)
     agreeing = np.bincount(pairs >> 32, repeats * (repeats - 1.0))
-    focus = np.sqrt((agreeing + 60) / (sizes * (sizes - 1.0) + 60))
-    return (focus[groups] * (leaves != 0)).astype(np.float32)
+    return distinct, np.sqrt((agreeing + _GRANTED) / (sizes * (sizes - 1.0) + _GRANTED))
 
 
 @kernel
@@ -148,45 +149,35 @@ def _kinds(words: Ragged, leading: Ragged, leaves: np.ndarray, counts: np.ndarra
 
 
 @kernel
-def _has(words: Ragged, row: int, word: int) -> bool:
-    found = False
-    for at in range(words.starts[row], words.ends[row]):
-        found |= words.values[at] == word
-    return found
+def _rarities(words: np.ndarray, counts: np.ndarray, products: int) -> np.ndarray:
+    """Each word's inverse document frequency."""
+    rarities = np.empty(len(words), np.float32)
+    for at, word in enumerate(words):
+        rarities[at] = np.log(2 + products / (1 + counts[word & (len(counts) - 1), _ANYWHERE]))
+    return rarities
 
 
 @kernel
 def _compare(
-    words: Ragged,
-    kinds: np.ndarray,
-    focus: np.ndarray,
-    leaves: np.ndarray,
-    sources: np.ndarray,
-    offsets: np.ndarray,
-    items: np.ndarray,
+    names: tuple, kinds: tuple, sources: np.ndarray, offsets: np.ndarray, items: np.ndarray
 ) -> np.ndarray:
-    columns = np.empty((len(items), 4), np.float32)
+    ((starts, ends, words), rarities), (kind, focus, leaves) = names, kinds
+    columns = np.zeros((len(items), 5), np.float32)
     for query in range(len(sources)):
         source = sources[query]
+        wanted = rarities[starts[source] : ends[source]].sum()
         for at in range(offsets[query], offsets[query + 1]):
-            item = items[at]
-            columns[at, _SAME] = kinds[source] == kinds[item] != 0
-            columns[at, _NAMED_BY_CANDIDATE] = _has(words, item, kinds[source])
-            columns[at, _NAMED_BY_SOURCE] = _has(words, source, kinds[item])
+            item, shared, total = items[at], 0.0, wanted + 1e-9
+            for theirs in range(starts[item], ends[item]):
+                found = False
+                for ours in range(starts[source], ends[source]):
+                    found |= words[ours] == words[theirs]
+                shared, total = shared + found * rarities[theirs], total + rarities[theirs]
+                if found and words[theirs] == kind[source]:
+                    columns[at, _NAMED_BY_CANDIDATE] = 1
+                if found and words[theirs] == kind[item]:
+                    columns[at, _NAMED_BY_SOURCE] = 1
+            columns[at, _SAME] = kind[source] == kind[item] != 0
             columns[at, _FOCUS] = focus[source] if leaves[source] == leaves[item] else 0
+            columns[at, _OVERLAP] = min(1, 2 * shared / total)
     return columns
-
-
-@kernel
-def _related(
-    features: np.ndarray, words: Ragged, sources: np.ndarray, offsets: np.ndarray, items: np.ndarray
-) -> np.ndarray:
-    related = np.empty(len(items), np.bool_)
-    for query in range(len(sources)):
-        for at in range(offsets[query], offsets[query + 1]):
-            focus = features[at, _FOCUS]
-            related[at] = features[at, _NAMED_BY_CANDIDATE] > 0 or focus >= _FOCUSED
-            if focus > 0 and not related[at]:
-                for word in row_of(words, sources[query]):
-                    related[at] |= _has(words, items[at], word)
-    return related

@@ -10,6 +10,7 @@ from recsys.api import Candidates, History, Scorer, kernel
 from recsys.replacement.amounts import size_ratio
 from recsys.replacement.events import recency
 from recsys.replacement.queries import ReplacementQueries, party_codes
+from recsys.replacement.settings import settings_of
 from recsys_plugins.indexes.tally import Tally, key_of, slot_of
 
 # Surprise is approvals less those expected. A product is wanted when it is the source.
@@ -44,7 +45,7 @@ class _Tastes(Scorer):
         table = history.table
         alike, approved = self._alike(table), table["approved"].to_numpy()
         self.base_rates = (np.bincount(alike, approved, 2) + 1) / (np.bincount(alike, None, 2) + 2)
-        self._add(table, recency(table, self.context.settings.half_life_days))
+        self._add(table, recency(table, settings_of(self.context).half_life_days))
 
     def observe(self, history: History) -> None:
         self._add(history.table, np.ones(len(history.table)))
