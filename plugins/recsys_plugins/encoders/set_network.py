@@ -46,7 +46,7 @@ class SetNetwork(Encoder):
         negatives: PositiveInt = 1024  # the softmax is sampled above twice as many products
         learning_rate: PositiveFloat = 0.01
         weight_decay: NonNegativeFloat = 0.1
-        epochs: PositiveFloat = 5.0
+        epochs: PositiveFloat = 12.0
         steps: tuple[PositiveInt, PositiveInt] = (350, 2000)  # the fewest and most, whatever epochs
         batch_sets: PositiveInt = 256
 

@@ -77,7 +77,7 @@ class ContextLift(Scorer):
 
     def _lifts(self, rows: np.ndarray, candidates: Candidates) -> np.ndarray:
         known = (self.counts, self.shares, self.catalog.leaves, self.options.smoothing)
-        return _log_lifts(rows, *candidates, *known)
+        return _log_lifts(rows, candidates.offsets, candidates.items, *known)
 
 
 @kernel
@@ -90,7 +90,7 @@ def _add(counts: np.ndarray, rows: np.ndarray, items: np.ndarray, leaves: np.nda
     for at in range(len(items)):
         for level in range(2):
             target = leaves[items[at]] if level else items[at]
-            counts[_place(np.int64(_ANY), target, level, len(counts))] += 1
+            counts[_place(_ANY, target, level, len(counts))] += 1
             for code in rows[at]:
                 counts[_place(code, target, level, len(counts))] += code != _ANY
 
@@ -110,7 +110,7 @@ def _log_lifts(
         for at in range(offsets[query], offsets[query + 1]):
             for level in range(2 if leaves[items[at]] else 1):
                 target = leaves[items[at]] if level else items[at]
-                total, lift = counts[_place(np.int64(_ANY), target, level, len(counts))], 1.0
+                total, lift = counts[_place(_ANY, target, level, len(counts))], 1.0
                 for column in range(rows.shape[1]):
                     code = rows[query, column]
                     if code != _ANY:

@@ -76,7 +76,7 @@ class Likeness(Retriever, Scorer):
         catalog = self.catalog
         traits = (catalog.brands, catalog.leaves, catalog.categories, queries.shelf.prices)
         names = (self.words, self.rarity, self.norms, slots(_WORDS))
-        return _features(*candidates, queries.items, *names, *traits)
+        return _features(candidates.offsets, candidates.items, queries.items, *names, *traits)
 
     def explain(
         self, queries: Queries, query: int, item: int, features: Mapping[str, float]

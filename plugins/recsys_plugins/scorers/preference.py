@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
@@ -143,5 +144,5 @@ def _predict_and_learn(
 
 
 @kernel
-def _place(term: int, first: int, second: int, size: int) -> int:
+def _place(term: int, first: Any, second: Any, size: int) -> int:
     return mixed((mixed(first * 1024 + term) << 31) + second) % size
