@@ -66,7 +66,7 @@ def _spread(
     slots: np.ndarray,
     size: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    room = 0
+    room, weighted = 1, len(weights) > 0
     for query in range(len(starts)):
         reach = 0
         for source in sources[starts[query] : ends[query]]:
@@ -80,17 +80,19 @@ def _spread(
             if sources[at] >= len(link_starts):
                 continue
             strength = strengths[at] if len(strengths) else np.float32(1)
-            for link in range(link_starts[sources[at]], link_ends[sources[at]]):
-                target, value = links[link], strength * weights[link] if len(weights) else strength
-                if not slots[target]:
-                    targets[filled] = target
-                    filled += 1
-                    slots[target] = filled
-                slot = slots[target] - 1
+            first, last = link_starts[sources[at]], link_ends[sources[at]]
+            # Unsigned indices need no check for wrapping, and a branch would be guessed wrong.
+            for link in range(np.uint64(first), np.uint64(last)):
+                target, value = links[link], strength * weights[link] if weighted else strength
+                held = slots[np.uint32(target)]
+                targets[np.uint64(filled)] = target
+                filled += held == 0
+                slots[np.uint32(target)] = held = held + (held == 0) * filled
+                slot = np.uint32(held - 1)
                 figures[slot, 0] += value
                 figures[slot, 1] = max(figures[slot, 1], value)
-        for slot in range(offsets[query], filled):
-            slots[targets[slot]] = 0
+        for done in range(offsets[query], filled):
+            slots[np.uint32(targets[done])] = 0
         offsets[query + 1] = filled
     return offsets, targets[:filled], figures[:filled]
 
@@ -115,8 +117,8 @@ def _best(
         for item in excluded[starts[query] : ends[query]]:
             barred[item] = True
         for at in range(len(merits)):
-            item = targets[first + at]
-            merits[at] = figures[first + at, 0] if allowed[item] and not barred[item] else 0
+            target = np.uint32(targets[first + at])
+            merits[at] = figures[first + at, 0] * np.float32(allowed[target] > barred[target])
         for item in excluded[starts[query] : ends[query]]:
             barred[item] = False
         for at in best_positions(merits, count):
