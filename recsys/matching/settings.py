@@ -57,7 +57,7 @@ class MatchingSettings(PipelineSettings):
     proofs: dict[str, str] = _PROOFS  # settle a match, the first one first
     vetoes: dict[str, str] = _VETOES  # send a match to review
     doubted_proofs: list[str] = ["identifiers.name"]  # lapse if labels show them to be imprecise
-    folds: int = Field(5, ge=1, le=20)  # each gives examples from plugins fitted on the rest
+    folds: int = Field(10, ge=1, le=20)  # each gives examples from plugins fitted on the rest
     most_examples: int = Field(60_000, ge=100)
     new_share: float = Field(0.15, ge=0, le=1)  # of products, whose known offers a fold hides
     none_share: float = Field(0.15, ge=0, lt=1)  # the least share of examples with no product
