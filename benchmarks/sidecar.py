@@ -160,6 +160,7 @@ def _latency(
 def _batch_rate(name: str, bundle: Path, offers: list[dict[str, Any]], address: str) -> Row:
     task, asked = recsys.load(bundle).matching, [recsys.Offer(**offer) for offer in offers]
     request = matching.MatchOffersRequest(offers=offers)
+    time.sleep(1)  # batches run in smaller slices for a moment after a single query
     with Client(address) as client:
         times = [
             (seconds(lambda: task.match(asked)), seconds(lambda: client.match_offers(request)))
@@ -168,6 +169,7 @@ def _batch_rate(name: str, bundle: Path, offers: list[dict[str, Any]], address: 
     library, served = len(offers) / np.median(times, axis=0)
     detail = f"{served:,.0f} against {library:,.0f} offers/s"
     what = f"Batched matching over gRPC ({name})"
+    detail += ", the library in one call on one thread"
     return Row(what, 100 * served / library, "% of the library", at_least=70, detail=detail)
 
 

@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 
 SMALL_BATCH = 32  # items; a larger batch is bulk work
 _SLICE = 100  # items of bulk work between chances to give way
+_QUIET_SLICE = 500  # the same when no query has come lately: small slices cost a quarter more
+_LATELY = 1.0  # seconds
 _LONGEST_COURTESY = 0.01  # seconds that a slice waits, so that bulk work is never starved either
 _FOREVER = 86_400.0  # a call without a deadline reports a time too long for a lock to wait
 
@@ -79,6 +81,7 @@ class Capacity:
         self.calls = (self.queries, self.batches, self.writes, self.reloads)
         self._quick_turns = _Turns(max(4, cores()))
         self._bulk_turns = _Turns(cores())
+        self._last_query = -_LATELY
 
     def run(
         self, work: Callable[[], Result], call: grpc.ServicerContext, *, bulk: bool = False
@@ -86,6 +89,7 @@ class Capacity:
         if bulk:
             with self.batches:
                 return self._in_bulk(work, call)
+        self._last_query = time.monotonic()
         with self.queries:
             return self._quick_turns.run(work, call)
 
@@ -99,11 +103,13 @@ class Capacity:
         if len(items) <= SMALL_BATCH:
             return self.run(lambda: work(items), call)
 
+        size = _SLICE if time.monotonic() - self._last_query < _LATELY else _QUIET_SLICE
+
         def run_slice(start: int) -> list[Result]:
-            return self._in_bulk(lambda: work(items[start : start + _SLICE]), call)
+            return self._in_bulk(lambda: work(items[start : start + size]), call)
 
         with self.batches:
-            slices = in_parallel(run_slice, range(0, len(items), _SLICE))
+            slices = in_parallel(run_slice, range(0, len(items), size))
             return [result for results in slices for result in results]
 
     def _in_bulk(self, work: Callable[[], Result], call: grpc.ServicerContext) -> Result:

@@ -31,6 +31,7 @@ def folder(shop, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(folder))
         patch.setenv("FAULTS", str(folder))
+        patch.setenv("RECSYS_THREADS", "1")  # so that a batch's slices run one after another
         yield folder
 
 
