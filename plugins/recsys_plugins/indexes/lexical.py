@@ -170,13 +170,16 @@ def _search(
                 sums[item] = _weight_of(values, starts[item], ends[item], wanted, mask) + 1e-9
                 touched[held] = item
                 held += 1
+        fresh = held
         held = _gather(buckets, weights, offsets, postings, allowed, budget, sums, touched, held)
         for at in range(held):
             scores[at] = sums[touched[at]] / norms[touched[at]]
             sums[touched[at]] = 0
         for item in row_of(excluded, query):
             sums[item] = 0
-        shortlist = touched[best_positions(scores[:held], count + min(3 * count, 48))]
+        # Recent documents have whole sums, which would crowd out the others' partial ones.
+        best = best_positions(scores[fresh:held], count + min(3 * count, 48)) + fresh
+        shortlist = touched[np.concatenate((best_positions(scores[:fresh], count), best))]
         floor = 0.0
         for at, item in enumerate(shortlist):
             scores[at] = _weight_of(values, starts[item], ends[item], wanted, mask) / norms[item]
