@@ -21,6 +21,26 @@ def test_the_kind_of_product_outweighs_its_line(grocer, offered):
     assert next(iter(offered(grocer, "rinse"))) == "other-rinse"
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [
+            ("Cub", "Dry Night Nappies Size 3"),
+            ("Lark", "Nappies Size 3"),
+            ("Cub", "Dry Night Nappies Size 4"),
+        ],
+        [("Northfield", "Pea Soup"), ("Town Market", "Pea Soup"), ("Northfield", "Yam Soup")],
+    ],
+    ids=["the same fit", "the same thing"],
+)
+def test_what_it_is_outweighs_the_brand(offered, rows):
+    products = [
+        {"product_id": role, "brand": brand, "name": f"{brand} {name}", "category": "Shop > Shelf"}
+        for role, (brand, name) in zip(["source", "good", "worse"], rows, strict=True)
+    ]
+    assert next(iter(offered(recsys.train(products, only="replacement"), "source"))) == "good"
+
+
 def test_a_mixed_shelf_gives_no_filler(offered):
     things = [f"{first}{second}o" for first in "bcdfghjk" for second in ("al", "em", "ip", "ut")]
     names = [*things, "Champagne Flute", "Plastic Flutes", "Toothpicks"]

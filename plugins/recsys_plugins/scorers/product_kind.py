@@ -6,15 +6,18 @@ import polars as pl
 from recsys import api
 from recsys.api import Candidates, Filter, History, Ragged, Scorer, kernel, put, row_of
 from recsys.replacement.queries import ReplacementQueries
-from recsys.text.normalise import normalise_all
+from recsys.text.normalise import label_code, normalise_all
 from recsys.text.tokens import END, NUMERIC, START, mixed, split_tokens, token_table
 
 # What follows these describes the product, and does not name it.
 _AFTERTHOUGHT = r"(?i)(\p{L}{3})\s*(?:[,(]|\s(?:-|with|w/|for|mit|avec|con)\s|\sin\s\D).*"
+# Who a product fits, as in nappies of size 3 or formula of stage 2. "Size 12 oz" is an amount.
+_GRADE = r"(?i)\b(?:size|stage|step|taille|größe|talla)\s*"
+_GRADE += r"(\d\d?|x*[sl]|m)\b(\s*(?:fl|oz|g\b|ml|\.\d))?"
 _ANYWHERE, _LAST, _IN_CATEGORY = range(3)  # how often a word is seen
 _FOCUSED = 0.25  # a category this uniform holds substitutes whatever their names
 _GRANTED = 60  # agreeing pairs, so that a category of up to thirty products counts as uniform
-_SAME, _NAMED_BY_CANDIDATE, _NAMED_BY_SOURCE, _FOCUS, _OVERLAP = range(5)
+_SAME, _NAMED_BY_CANDIDATE, _NAMED_BY_SOURCE, _FOCUS, _OVERLAP, _OTHER_GRADE = range(6)
 
 
 class ProductKind(Scorer, Filter):
@@ -29,8 +32,21 @@ class ProductKind(Scorer, Filter):
 
     name = "product-kind"
     pipelines = ("replacement",)
-    features = ("same", "named_by_candidate", "named_by_source", "category_focus", "word_overlap")
-    saved = ("words", "rarities", "kinds", "counts", "leaves", "leaf_focus", "focus", "active")
+    features = (
+        *("same", "named_by_candidate", "named_by_source"),
+        *("category_focus", "word_overlap", "other_grade"),
+    )
+    saved = (
+        "words",
+        "rarities",
+        "kinds",
+        "grades",
+        "counts",
+        "leaves",
+        "leaf_focus",
+        "focus",
+        "active",
+    )
 
     class Options(api.Options):
         below_approvals: int = 150  # with this many the filter steps aside
@@ -39,6 +55,7 @@ class ProductKind(Scorer, Filter):
         self.words = Ragged.empty()
         self.rarities = np.zeros(0, np.float32)  # beside `words.values`
         self.kinds = np.zeros(0, np.int32)  # 0 for a name without words
+        self.grades = np.zeros(0, np.int32)  # 0 for none
         self.counts = np.zeros((0, 3), np.int32)  # by a hash's low bits
         self.leaves, self.leaf_focus = np.zeros(0, np.int32), np.zeros(0)
         self.focus = np.zeros(0, np.float32)  # of each product's category
@@ -54,6 +71,9 @@ class ProductKind(Scorer, Filter):
         rarities = _rarities(words.values, self.counts, len(self.catalog))
         self.words, self.rarities = self.words.put(rows, words), put(self.rarities, added, rarities)
         self.kinds = put(self.kinds, rows, _kinds(words, leading, leaves, self.counts))
+        stated = products["name"].str.extract_groups(_GRADE).struct.unnest().rows()
+        grades = [0 if unit else label_code(grade) for grade, unit in stated]
+        self.grades = put(self.grades, rows, grades)
         if is_training:
             self.leaves, self.leaf_focus = _focus(leaves, self.kinds)
         places = np.searchsorted(self.leaves, leaves).clip(max=len(self.leaves) - 1)
@@ -64,8 +84,8 @@ class ProductKind(Scorer, Filter):
         self.active = int(history.table["approved"].sum()) < self.options.below_approvals
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
-        names, kinds = (self.words, self.rarities), (self.kinds, self.focus, self.catalog.leaves)
-        return _compare(names, kinds, queries.sources, *candidates)
+        kinds = (self.kinds, self.grades, self.focus, self.catalog.leaves)
+        return _compare((self.words, self.rarities), kinds, queries.sources, *candidates)
 
     def keep(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         if not self.active:
@@ -161,8 +181,8 @@ def _rarities(words: np.ndarray, counts: np.ndarray, products: int) -> np.ndarra
 def _compare(
     names: tuple, kinds: tuple, sources: np.ndarray, offsets: np.ndarray, items: np.ndarray
 ) -> np.ndarray:
-    ((starts, ends, words), rarities), (kind, focus, leaves) = names, kinds
-    columns = np.zeros((len(items), 5), np.float32)
+    ((starts, ends, words), rarities), (kind, grades, focus, leaves) = names, kinds
+    columns = np.zeros((len(items), 6), np.float32)
     for query in range(len(sources)):
         source = sources[query]
         wanted = rarities[starts[source] : ends[source]].sum()
@@ -180,4 +200,5 @@ def _compare(
             columns[at, _SAME] = kind[source] == kind[item] != 0
             columns[at, _FOCUS] = focus[source] if leaves[source] == leaves[item] else 0
             columns[at, _OVERLAP] = min(1, 2 * shared / total)
+            columns[at, _OTHER_GRADE] = 0 != grades[source] != grades[item] != 0
     return columns
