@@ -4,6 +4,8 @@ import logging
 import os
 import re
 import secrets
+import socket
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,13 +13,13 @@ from unittest.mock import patch
 
 import ray
 from ray._private.node import Node
-from ray._raylet import Config  # type: ignore[attr-defined]
 from ray.data import DataContext
 from ray.exceptions import AuthenticationError
 
 from recsys.errors import ConfigError
 from recsys.task import cores
 
+_CONNECT_SECONDS = 10
 _THREAD_COUNTS = ("RECSYS_THREADS", "POLARS_MAX_THREADS")
 
 
@@ -51,23 +53,23 @@ def connected(address: str, worker_cores: int) -> Iterator[int]:
 
 
 def _start(options: dict[str, Any]) -> None:
-    # Without a token, any user of this machine could run code on the cluster.
-    os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    Config.initialize("")  # Ray read its environment when it was imported
+    os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)  # or Ray leaves one in the home folder
     with private_nodes() as arguments:
         ray.init("local", num_cpus=cores(), log_to_driver=False, **arguments, **options)
 
 
 def _join(address: str, options: dict[str, Any]) -> None:
     try:
+        if address != "auto":  # Ray would keep trying a wrong address for minutes
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
         ray.init(address, log_to_driver=False, **options)
     except AuthenticationError:
-        raise ConfigError(
-            f"Ray at {address} needs its token: set RAY_AUTH_MODE=token and RAY_AUTH_TOKEN"
-        ) from None
-    except ConnectionError as error:
+        remedy = "Set RAY_AUTH_TOKEN, or RAY_AUTH_MODE=disabled if the cluster has no token."
+        raise ConfigError(f"the token for Ray at {address} is missing or wrong. {remedy}") from None
+    except OSError as error:
         cause = error.__cause__ or error
-        problem = f"cannot join Ray at {address}. Run this on one of its nodes. Ray said: {cause}"
+        problem = f"cannot join Ray at {address} ({cause}). Run this on one of its nodes."
         raise ConfigError(problem) from None
 
 
@@ -76,6 +78,7 @@ def _silence() -> None:
     context.enable_progress_bars = context.print_on_execution_start = False
     context.raise_original_map_exception = True
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", "The minimum number of concurrent actors")  # a small job
 
 
 def _room(worker_cores: int) -> int:

@@ -22,7 +22,6 @@ def environment():
             "REFUSED_ADDRESSES": str(refused),
             "RAY_TMPDIR": short,
             "RAY_worker_niceness": "0",  # or they starve on a busy machine
-            "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
         }
         assert refused.read_text() == ""

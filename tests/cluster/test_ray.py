@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -144,6 +145,15 @@ def test_a_killed_command_leaves_no_output(cluster, environment, bundle_path, fe
     assert command.returncode == -signal.SIGKILL
     assert not out.exists()
     assert not list(tmp_path.glob(".*/_SUCCESS"))
+
+
+def test_an_address_without_ray_is_named(environment, bundle_path, feeds, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        arguments = (feeds, "--ray", address, "--out", tmp_path / "matches")
+        errors = finished(environment, "match", bundle_path, *arguments, status=1)
+    assert errors.startswith(f"Error: cannot join Ray at {address}")
 
 
 def test_the_cluster_keeps_to_loopback(cluster):
