@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import ray
-from ray.data import ActorPoolStrategy, Dataset, TaskPoolStrategy
+from ray.data import ActorPoolStrategy, Dataset
 from ray.data.exceptions import ExecutionTimeoutError
 from ray.exceptions import RayError, RayTaskError
 
@@ -78,9 +78,10 @@ def _questions(
         return _whole_sets(dataset, job, columns, max(cores, ceil(size / _FILE_BYTES_PER_BUCKET)))
     dataset.context.target_max_block_size = 1  # pass each batch on as soon as it is read
     # Reading is a small share of the work, so it reserves no core that could be answering.
-    readers = TaskPoolStrategy(size=ceil(cores / _CORES_PER_READER))
-    read = partial(steps.read, job=job, columns=columns)
-    return dataset.map_batches(read, compute=readers, num_cpus=0, **_ARROW)
+    readers = ActorPoolStrategy(size=min(len(files), ceil(cores / _CORES_PER_READER)))
+    return dataset.map_batches(
+        steps.Reader, fn_constructor_args=(job, columns), compute=readers, num_cpus=0, **_ARROW
+    )
 
 
 def _whole_sets(files: Dataset, job: SetJob, columns: Mapping[str, str], buckets: int) -> Dataset:

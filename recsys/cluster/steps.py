@@ -57,14 +57,22 @@ def numbered(group: int, batches: Iterable[pl.DataFrame]) -> Iterator[tuple[str,
     return ((f"{group:06}-{number:06}", batch) for number, batch in enumerate(batches))
 
 
-def read(files: pa.Table, job: Job, columns: Mapping[str, str]) -> Iterator[pa.Table]:
-    """Each file's batches, as the plain command reads them."""
-    for file in files.to_pylist():
-        problems: list[str] = []
-        batches = job.read(Path(file["path"]), columns, problems.append)
-        for name, batch in numbered(file["number"], batches):
-            yield packed(name, batch, problems)
-            problems.clear()
+class Reader:
+    """Each file's batches, as the plain command reads them.
+
+    It is an actor because Ray would start a new process for each file if it were a task.
+    """
+
+    def __init__(self, job: Job, columns: Mapping[str, str]) -> None:
+        self._job, self._columns = job, columns
+
+    def __call__(self, files: pa.Table) -> Iterator[pa.Table]:
+        for file in files.to_pylist():
+            problems: list[str] = []
+            batches = self._job.read(Path(file["path"]), self._columns, problems.append)
+            for name, batch in numbered(file["number"], batches):
+                yield packed(name, batch, problems)
+                problems.clear()
 
 
 def scatter_sets(files: pa.Table, columns: Mapping[str, str], buckets: int) -> Iterator[pa.Table]:

@@ -90,10 +90,10 @@ def test_killed_workers_lose_and_repeat_no_row(
     with started(environment, *arguments) as command:
         wait_for_a_part(command, out)
         shutil.rmtree(bundle)  # so the workers that take over cannot read it from a disk
-        workers = [pid for pid, name in cluster.processes().items() if "Answerer" in name]
+        workers = [pid for pid, name in cluster.processes().items() if "MapWorker" in name]
         for pid in workers:
             os.kill(pid, signal.SIGKILL)
-        assert workers
+        assert len(workers) >= 2
         assert len(drafted(out)) < FEEDS
         assert not out.exists()
         assert messages(command) == ""
