@@ -10,6 +10,7 @@ import polars as pl
 from recsys.arrays import Ragged
 from recsys.catalog import full_name
 from recsys.engine.batches import Queries
+from recsys.keys import keys_of
 from recsys.limits import MAX_TEXT_LENGTH
 from recsys.requests import Offer
 from recsys.stock import Shelf
@@ -49,6 +50,12 @@ class OfferQueries(Queries):
     @property
     def quantities(self) -> Ragged:
         return self.once("quantities", lambda _: quantities_of(self.texts))
+
+    @property
+    def merchants(self) -> np.ndarray:
+        """A key for each offer's merchant; 0 where none is named."""
+        ids = self.offers["merchant_id"]
+        return self.once("merchants", lambda _: keys_of([each or "" for each in ids]))
 
     @property
     def prices(self) -> np.ndarray:

@@ -19,7 +19,7 @@ from recsys.task import Trained, in_parallel
 
 _ENOUGH_LABELS = 500  # with as many, no offers are made up
 _ENOUGH_NONES = 30  # held-out products stand in for these, but are easier to refuse
-_MADE_UP_NONE_SHARE = 0.3
+_MADE_UP_HELD_OUT = 0.22
 _BATCH = 2000
 
 
@@ -73,13 +73,15 @@ class MatchTrainer:
         folds = self.random.permutation(len(labels)) % splits
         used = np.clip(settings.most_examples * splits // max(len(labels), 1), 1, settings.folds)
         products = labels["product"].fill_null(-1).to_numpy()
+        none_share = (products < 0).sum() / max(len(labels), 1)
+        lacking = max(settings.none_share - none_share, 0) / max(1 - none_share, 0.01)
         for fold in track(range(min(used, len(labels))), "Making examples"):
-            is_new = np.r_[self.random.random(len(self.shelf.allowed)) < settings.new_share, False]
-            known = labels.filter((folds != fold) & ~is_new[products])
-            self.engine.fit(History(known, final=False))
-            yield from self._parts(
-                labels.filter(folds == fold), settings.none_share, 1.0, real=True
-            )
+            draws = self.random.random(len(self.shelf.allowed))
+            is_new = (products >= 0) & (draws[products] < settings.new_share)
+            self.engine.fit(History(labels.filter((folds != fold) & ~is_new), final=False))
+            # Something new is as likely as anything else to be missing from the catalog.
+            chances = np.where(is_new, max(none_share, lacking), lacking)[folds == fold]
+            yield from self._parts(labels.filter(folds == fold), chances, 1.0, real=True)
 
     def _made_up_parts(self, labels: int) -> list[_Part]:
         lack = 1 - labels / _ENOUGH_LABELS
@@ -88,16 +90,14 @@ class MatchTrainer:
         catalog, settings = self.engine.context.catalog, self.settings
         offers = made_up_offers(catalog, settings.made_up_offers, settings.seed)
         weight = lack * min(1, _ENOUGH_LABELS / len(offers)) if labels else 1.0
-        return list(self._parts(offers, _MADE_UP_NONE_SHARE, weight, real=False))
+        return list(self._parts(offers, _MADE_UP_HELD_OUT, weight, real=False))
 
     def _parts(
-        self, offers: pl.DataFrame, none_share: float, weight: float, *, real: bool
+        self, offers: pl.DataFrame, chances: np.ndarray | float, weight: float, *, real: bool
     ) -> Iterator[_Part]:
-        """Where too few offers have no product, some get none by having theirs held out."""
+        """`chances` are those of holding out an offer's product, which leaves it with none."""
         products = offers["product"].fill_null(-1).to_numpy()
-        lacking = none_share * len(offers) - (products < 0).sum()
-        chance = lacking / max((products >= 0).sum(), 1)
-        held_out = (products >= 0) & (self.random.random(len(offers)) < chance)
+        held_out = (products >= 0) & (self.random.random(len(offers)) < chances)
         groups = offers["product" if real else "source"].fill_null(-1).to_numpy().astype(np.int64)
         groups = np.where(groups < 0, self.random.integers(1 << 32, 1 << 62, len(groups)), groups)
 

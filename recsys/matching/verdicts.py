@@ -11,6 +11,7 @@ from recsys.text.tokens import text_hashes
 
 NO_PRODUCT, NO_VERDICT = -1, -2  # where a product's row would be
 _LISTING, _TITLE = range(2)  # an offer's two keys
+_FEW_LABELS = 500
 _MOST_REJECTIONS = 32  # that count against one offer
 
 
@@ -28,14 +29,16 @@ class Verdicts:
         """`add`, for training labels.
 
         A label also stands for the merchant's other offers of that title, unless labels show that
-        its titles are too vague for that.
+        titles are too vague for that. Where no merchant is named, the model weighs an equal title
+        for itself, if it has enough labels to learn how.
         """
         keys, values = _keys(queries), _values(products, confirmed)
         titles = pl.DataFrame({"key": keys[:, _TITLE], "product": products}).filter(confirmed)
         titles = titles.with_columns(before=pl.col("product").shift().over("key"))
         repeats = titles.drop_nulls()
         if (repeats["product"] == repeats["before"]).sum() >= precision * len(repeats) - 1:
-            self.said.add(keys[:, _TITLE], values)
+            trusted = (queries.merchants != 0) | (len(queries) < _FEW_LABELS)
+            self.said.add(keys[trusted, _TITLE], values[trusted])
         self.said.add(keys[:, _LISTING], values)
 
     def add(self, queries: OfferQueries, products: np.ndarray, confirmed: np.ndarray) -> None:

@@ -6,7 +6,6 @@ from pydantic import Field, PositiveInt
 
 from recsys import api
 from recsys.api import Candidates, History, Ragged, Retriever, Scorer, grown, kernel, row_of
-from recsys.keys import keys_of
 from recsys.matching.queries import OfferQueries
 from recsys_plugins.indexes.lexical import COSINE, LexicalIndex
 from recsys_plugins.wording.pieces import pieces_of
@@ -87,9 +86,10 @@ class KnownOffers(Retriever, Scorer):
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
         offers = Candidates(*_offers_of(*candidates, self.by_product, self.nearest_nones(queries)))
         cosines = self.titles.similarity(self._terms(queries), offers)
-        merchants = keys_of([merchant or "" for merchant in queries.offers["merchant_id"]])
         known = (self.by_product, self.merchants, self.prices)
-        return _features(*candidates, offers.offsets, cosines, (merchants, queries.prices), known)
+        return _features(
+            *candidates, offers.offsets, cosines, (queries.merchants, queries.prices), known
+        )
 
     def nearest_nones(self, queries: OfferQueries) -> np.ndarray:
         """For each query, a known offer near it that has no product, or -1."""
@@ -108,9 +108,8 @@ class KnownOffers(Retriever, Scorer):
         self, offers: pl.DataFrame
     ) -> tuple[OfferQueries, np.ndarray, np.ndarray, np.ndarray]:
         queries = OfferQueries.of_table(offers)
-        merchants = keys_of(offers["merchant_id"].fill_null("").to_list())
         products = offers["product"].fill_null(NONE).to_numpy(writable=True)
-        return queries, products, merchants, queries.prices
+        return queries, products, queries.merchants, queries.prices
 
 
 @kernel
