@@ -15,7 +15,8 @@ from recsys.replacement.settings import settings_of
 from recsys.task import in_parallel
 
 _BATCH = 256
-_WITHOUT_CONTEXT = 0.1  # requests may lack a retailer, client or cart, so some examples must too
+# Requests may lack a retailer, a client or a cart, so these shares of the examples must too.
+_WITHOUT_CONTEXT = (0.1, 0.15, 0.25)
 _STRANGERS = 3  # random products per list, so that the unrelated are known to be bad
 _RIVALS_OF_A_VERDICT = 4
 

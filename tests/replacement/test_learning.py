@@ -25,9 +25,10 @@ def errors_of(model, town, context=CONTEXT):
     return chances, chances - shop.approval_probability(judged)
 
 
-def test_the_probability_is_the_chance_of_approval(learned, town):
-    chances, errors = errors_of(learned, town)
-    assert np.abs(np.bincount((chances * 10).astype(int), errors)).sum() / len(errors) <= 0.03
+@pytest.mark.parametrize(("context", "most"), [(CONTEXT, 0.03), (["retailer_id"], 0.05)])
+def test_the_probability_is_the_chance_of_approval(learned, town, context, most):
+    chances, errors = errors_of(learned, town, context)
+    assert np.abs(np.bincount((chances * 10).astype(int), errors)).sum() / len(errors) <= most
     assert chances.std() > 0.2
 
 

@@ -7,18 +7,21 @@ import numpy as np
 from recsys.api import Candidates, Ragged, Scorer, kernel, row_of
 from recsys.replacement.queries import ReplacementQueries
 
+# The ensembler reads an unknown as an average, so it must be told when there is no cart at all.
+_NO_CART = np.array([[np.nan, np.nan, np.nan, np.nan, 1]], np.float32)
+
 
 class Cart(Scorer):
     """The selection model's view of the cart, if the bundle has one, and the brands in it."""
 
     name = "cart"
     pipelines = ("replacement",)
-    features = ("affinity", "in_cart", "brand_share", "store_brand_share")
+    features = ("affinity", "in_cart", "brand_share", "store_brand_share", "missing")
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         carts, catalog = queries.carts, self.catalog
         if not len(carts.values):
-            return np.full((len(candidates.items), 4), np.nan, np.float32)
+            return _NO_CART.repeat(len(candidates.items), axis=0)
         selection = self.context.tasks.get("selection")
         if selection is None:
             affinity = np.full(len(candidates.items), np.nan, np.float32)
@@ -29,6 +32,8 @@ class Cart(Scorer):
     def explain(
         self, queries: ReplacementQueries, query: int, item: int, features: Mapping[str, float]
     ) -> Sequence[str]:
+        if features["missing"]:
+            return ()
         if features["in_cart"]:
             return ["already in your cart"]
         if features.get("affinity", 0) > 1:
@@ -45,10 +50,13 @@ def _fit(
     offsets: np.ndarray,
     items: np.ndarray,
 ) -> np.ndarray:
-    columns = np.full((len(items), 4), np.nan, np.float32)
+    columns = np.full((len(items), 5), np.nan, np.float32)
     for query in range(len(offsets) - 1):
         cart = row_of(carts, query)
-        for at in range(offsets[query], offsets[query + 1] if len(cart) else 0):
+        for at in range(offsets[query], offsets[query + 1]):
+            columns[at, 4] = len(cart) == 0
+            if len(cart) == 0:
+                continue
             item = items[at]
             present = same_brand = store_brands = 0
             for other in cart:
