@@ -138,7 +138,9 @@ class Engine:
         except RecsysError:
             raise
         except Exception as error:
-            raise PluginError(f"plugin {plugin.label!r} raised {type(error).__name__}") from error
+            origin = plugin.context.origins[plugin.label].distribution
+            problem = f"plugin {plugin.label!r} raised {type(error).__name__}. It is from {origin}."
+            raise PluginError(problem) from error
 
     def _score(
         self, scorer: Scorer, queries: Queries, candidates: Candidates, failed: list[str] | None

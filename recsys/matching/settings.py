@@ -60,7 +60,7 @@ class MatchingSettings(PipelineSettings):
     folds: int = Field(10, ge=1, le=20)  # each gives examples from plugins fitted on the rest
     most_examples: int = Field(60_000, ge=100)
     new_share: float = Field(0.3, ge=0, le=1)  # of products, whose known offers a fold hides
-    none_share: float = Field(0.15, ge=0, lt=1)  # the least share of examples with no product
+    none_share: float = Field(0.2, ge=0, lt=1)  # of examples, that are made to have no product
     made_up_offers: NonNegativeInt = 8000  # when labels are few
 
     @field_validator("proofs", "vetoes")

@@ -79,8 +79,8 @@ class MatchTrainer:
             draws = self.random.random(len(self.shelf.allowed))
             is_new = (products >= 0) & (draws[products] < settings.new_share)
             self.engine.fit(History(labels.filter((folds != fold) & ~is_new), final=False))
-            # Something new is as likely as anything else to be missing from the catalog.
-            chances = np.where(is_new, max(none_share, lacking), lacking)[folds == fold]
+            # What is new may be missing from the catalog too, with no known offer to say so.
+            chances = np.where(is_new, settings.none_share, lacking)[folds == fold]
             yield from self._parts(labels.filter(folds == fold), chances, 1.0, real=True)
 
     def _made_up_parts(self, labels: int) -> list[_Part]:

@@ -9,6 +9,7 @@ from recsys.text.tokens import word_end
 # What `find_codes` reports: of the codes in one text, how well the other has them.
 COUNT, MIXED, BEST, WORST, LONGEST, NEAR_MISS, TAIL, HEAD, DIGITS_LEFT = range(9)
 FINDINGS = 9
+_LONG = 7  # digits, among which a point is punctuation
 
 
 @kernel
@@ -47,14 +48,15 @@ def find_codes(text: np.ndarray, other: np.ndarray, findings: np.ndarray) -> Non
 @kernel
 def _make_up(text: np.ndarray, start: int, end: int) -> tuple[int, int]:
     """A code's digits and letters. (0, 0) for a word that is no code, such as 128gb or 2.5."""
-    digits = runs = 0
+    digits = points = runs = 0
     for position in range(start, end):
-        if text[position] == POINT or text[position] >= 128:
+        if text[position] >= 128:
             return 0, 0
+        points += text[position] == POINT
         digits += is_digit(text[position])
         runs += position == start or is_digit(text[position]) != is_digit(text[position - 1])
-    letters = end - start - digits
-    if end - start < 4:
+    letters = end - start - digits - points
+    if end - start < 4 or (points and digits < _LONG):
         return 0, 0
     if runs == 2 and is_digit(text[start]) and digits <= 4:
         has_unit = digits < 4 or letters > 1 or text[end - 1] in (ord("p"), ord("w"), ord("g"))
@@ -73,7 +75,12 @@ def _best_alignment(code: np.ndarray, other: np.ndarray) -> tuple[int, int, int]
             continue
         head, alike, position = 0, 0, start
         for at in range(len(code)):
-            position += position < len(other) and other[position] == SPACE
+            if position < len(other):
+                is_point = other[position] == POINT and len(code) >= _LONG
+                position += other[position] == SPACE or is_point
+            if code[at] == POINT:
+                head, alike = head + (alike == at), alike + 1
+                continue
             if position == len(other):
                 break
             alike += other[position] == code[at]
