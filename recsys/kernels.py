@@ -11,6 +11,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise, but NaN keeps its meaning: "unknown".
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_FEW = 256  # keys, that are ranked by counting: it vectorises, where a sort branches
 
 
 class _Workspace(threading.local):
@@ -52,9 +53,24 @@ def best_positions(scores: np.ndarray, count: int) -> np.ndarray:
                 floor, held = _keep_largest(keys, held, count), count
             keys[held] = key
             held += 1
-    if held > count:
+    if held > max(count, _FEW // 4):
         _keep_largest(keys, held, count)
-    return -np.sort(keys[:count])[::-1] & 0xFFFFFFFF
+        held = count
+    return _in_order(keys[:held])[:count]
+
+
+@kernel
+def _in_order(keys: np.ndarray) -> np.ndarray:
+    """The positions that distinct keys stand for, the largest key's first."""
+    if len(keys) > _FEW:
+        return -np.sort(keys)[::-1] & 0xFFFFFFFF
+    positions = np.empty(len(keys), np.int64)
+    for key in keys:
+        larger = 0
+        for other in range(len(keys)):
+            larger += keys[other] > key
+        positions[larger] = -key & 0xFFFFFFFF
+    return positions
 
 
 @kernel

@@ -10,6 +10,7 @@ from recsys.api import Candidates, Ragged, best_positions, kernel, put, row_of, 
 from recsys.locks import ReadWriteLock
 
 _FOLD_ABOVE = 512  # changed documents, which every search scores exactly until they are folded in
+_PARTIAL = 0.3  # of `within`: partial scores are rough, so more of them go on to be scored exactly
 COSINE, QUERY_COVERED, DOCUMENT_COVERED = range(3)
 
 
@@ -104,7 +105,10 @@ def _invert(terms: Ragged, buckets: int) -> tuple[np.ndarray, np.ndarray]:
 def _weight_of(terms: np.ndarray, start: int, end: int, weights: np.ndarray, mask: int) -> float:
     total = np.float32(0)
     for position in range(start, end):
-        total += weights[np.uint64(terms[np.uint64(position)] & mask)]
+        term = terms[np.uint64(position)]
+        if term < 0:  # never, but it keeps the compiler from vector gathers, which are slower
+            break
+        total += weights[np.uint64(term & mask)]
     return total
 
 
@@ -175,6 +179,10 @@ def _search(
         for at in range(held):
             scores[at] = sums[touched[at]] / norms[touched[at]]
             sums[touched[at]] = 0
+        if within:
+            held = fresh + _drop_hopeless(
+                scores[fresh:held], touched[fresh:held], _PARTIAL * within
+            )
         for item in row_of(excluded, query):
             sums[item] = 0
         # Recent documents have whole sums, which would crowd out the others' partial ones.
@@ -192,6 +200,19 @@ def _search(
         for bucket in buckets:
             wanted[bucket] = 0
     return found_offsets, found[: found_offsets[-1]]
+
+
+@kernel
+def _drop_hopeless(scores: np.ndarray, items: np.ndarray, share: float) -> int:
+    """Move those with more than a share of the best score to the front, and count them."""
+    best, kept = np.float32(0), 0
+    for score in scores:
+        best = max(best, score)
+    floor = np.float32(share * best)
+    for at, score in enumerate(scores):
+        scores[kept], items[kept] = score, items[at]
+        kept += score > floor
+    return kept
 
 
 @kernel

@@ -179,7 +179,8 @@ def _compare_profile(
     for at in range(1, len(profile)):
         mask, form = mask_of(pieces, profile[at, PIECE]), profile[at, FORM]
         known |= mask
-        rareness, has = rarity(counts, profile[at, PIECE]) * (form != PAIR), np.float32(mask != 0)
+        word = profile[at, PIECE] * (form != PAIR)  # a pair has no weight, and needs no look-up
+        rareness, has = rarity(counts, word) * np.float32(form != PAIR), np.float32(mask != 0)
         weight = rareness * np.float32(profile[at, OFFERS] / (profile[0, OFFERS] + 1)) ** 2
         found, missing = found + has * weight, missing + (1 - has) * weight
         worst = max(worst, (1 - has) * weight)
