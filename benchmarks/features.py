@@ -1,4 +1,4 @@
-"""Every feature through each of its interfaces, on simulated shops of 1, 10 and 100 times a size."""
+"""Every feature through each interface, on simulated shops of 1, 10 and 100 times a size."""
 
 import tempfile
 from collections import defaultdict

@@ -65,13 +65,12 @@ def _measure(
 
     model, offers = recsys.load(bundle), read_table(asked, "offers")
     answers = model.matching.match_table(offers)
-    rate = len(offers) / seconds(lambda: model.matching.match_table(offers), 7)
+    rate = len(offers) / seconds(lambda: model.matching.match_table(offers), 9)
     found = (answers["candidate_id"].to_list(), answers["probability"].to_numpy())
     goal = 10_000 if largest else None
     yield Row("library", rate, "offers/s", at_least=goal, detail=_accuracy(test, *found))
     one_by_one = [[recsys.Offer(title)] for title in test["title"].head(2000)]
     yield Row("one offer", 1e3 * np.median(latencies(model.matching.match, one_by_one)), "ms")
-    del model
     if largest:
         return
 

@@ -1,6 +1,7 @@
 """Looking things up by 64-bit keys, in arrays that a bundle can store."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def keys_of(texts: Sequence[str]) -> np.ndarray:
 
 
 @kernel
-def combined(first: int, second: int) -> int:
+def combined(first: Any, second: Any) -> Any:
     """One key for two keys in order."""
     state = (np.uint64(first) ^ (np.uint64(first) >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
     return np.int64((state + np.uint64(second) + np.uint64(1)) * np.uint64(0x94D049BB133111EB))

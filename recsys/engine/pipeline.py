@@ -27,14 +27,15 @@ class Engine:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.settings = settings = context.settings
-        self.retrievers = [context.plugin(name, Retriever) for name in settings.retrievers]
-        self.filters = [context.plugin(name, Filter) for name in settings.filters]
-        self.pruner = context.plugin(settings.pruner, Scorer) if settings.pruner else None
-        self.scorers = [context.plugin(name, Scorer) for name in settings.scorers]
+        plugin = context.plugin
+        self.retrievers: list[Retriever] = [plugin(name, Retriever) for name in settings.retrievers]
+        self.filters: list[Filter] = [plugin(name, Filter) for name in settings.filters]
+        self.pruner: Scorer | None = plugin(settings.pruner, Scorer) if settings.pruner else None
+        self.scorers: list[Scorer] = [plugin(name, Scorer) for name in settings.scorers]
         self.feature_names = context.feature_names = tuple(
             f"{scorer.label}.{feature}" for scorer in self.scorers for feature in scorer.features
         )
-        self.ensembler = context.plugin(settings.ensembler, Ensembler)
+        self.ensembler: Ensembler = plugin(settings.ensembler, Ensembler)
         self.on_stage: Callable[[str, float], None] | None = None  # gets a stage and its seconds
 
     @property

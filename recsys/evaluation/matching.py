@@ -33,7 +33,7 @@ class MatchingExam(Exam):
         super().__init__(model, seed)
         self.target_precision = self.task.settings.precision
         self.baselines = {"lexical": self.catalog_baseline("lexical")}
-        confirmed = self.task.verdicts.said.values
+        confirmed = self.task.verdicts.products[self.task.verdicts.confirmed]
         self.training_counts = np.bincount(confirmed[confirmed >= 0])
 
     def questions(self, part: pl.DataFrame) -> pl.DataFrame:

@@ -10,32 +10,33 @@ _DECISIONS = [*OPENINGS, "rejected"]
 
 
 def labelled_offers(offers: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
-    """The rows that say something, with `product` (null for none) and whether it is `rejected`.
+    """The rows that say something, with `product` (null for none), `rejected` and `manual`.
 
     `product_id` is the label, except where a reviewer changed the decision instead. Rows that
-    were left for review, with no product, say nothing.
+    were left for review, with no product, say nothing. `manual` is true where a person is known to
+    have decided, false where our own refusal was left as it was, and otherwise null.
     """
-    if "decision" not in offers.columns:
-        return offers.with_columns(rejected=False)
-    decisions = offers["decision"].str.to_lowercase().str.replace(r"^no[ -]?match$", "no_match")
+    blank = pl.repeat(None, len(offers), dtype=pl.String, eager=True)
+    decisions = offers.get_column("decision", default=blank).str.to_lowercase()
+    decisions = decisions.str.replace(r"^no[ -]?match$", "no_match")
     for wrong in decisions.filter(~decisions.is_in(_DECISIONS)).head(1):
         offer_id = offers["offer_id"].filter(decisions == wrong)[0]
         problem = f"offer {offer_id!r} has the decision {wrong!r}. {choices(wrong, _DECISIONS)}"
         raise TableError(f"offers: {problem}")
-    blank = pl.repeat(None, len(offers), dtype=pl.String, eager=True)
     candidates = catalog.rows_of(offers.get_column("candidate_id", default=blank))
-    reasons = offers.get_column("reason", default=blank).cast(pl.String)
+    reasons = offers.get_column("reason", default=blank).cast(pl.String).fill_null("")
+    was = {decision: reasons.str.starts_with(opening) for decision, opening in OPENINGS.items()}
+    is_ours = pl.DataFrame(was).select(pl.any_horizontal(pl.all())).to_series()
+    accepted = decisions.eq_missing("match") & is_ours & ~was["match"]
+    refused = decisions.eq_missing("no_match") & is_ours & ~was["no_match"]
+    rejected = decisions.eq_missing("rejected")
 
-    def changed_to(decision: str) -> pl.Series:
-        others = [opening for each, opening in OPENINGS.items() if each != decision]
-        return ((decisions == decision) & reasons.str.contains(f"^({'|'.join(others)})")).fill_null(
-            False
-        )
-
-    accepted, rejected = changed_to("match"), decisions.eq_missing("rejected")
-    products = offers["product"].clone().set(changed_to("no_match"), None)
+    products = offers["product"].clone().set(refused, None)
     products = products.fill_null(candidates.clone().set(~accepted, None))
     products = candidates.zip_with(rejected, products)
+    changed = is_ours & products.ne_missing(candidates.clone().set(~was["match"], None))
+    manual = changed | refused | rejected | reasons.str.contains("a manual match")
+    manual = manual.set(~manual & ~was["no_match"], None)
     undecided = decisions.is_in(["review", "unusable"]).fill_null(False) | accepted | rejected
-    labelled = offers.with_columns(product=products, rejected=rejected)
+    labelled = offers.with_columns(product=products, rejected=rejected, manual=manual)
     return labelled.filter(products.is_not_null() | ~undecided)

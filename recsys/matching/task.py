@@ -26,7 +26,7 @@ from recsys.matching.reviews import labelled_offers
 from recsys.matching.rules import Rules
 from recsys.matching.settings import MatchingSettings
 from recsys.matching.training import MatchTrainer
-from recsys.matching.verdicts import NO_PRODUCT, NO_VERDICT, Verdicts
+from recsys.matching.verdicts import NO_PRODUCT, Verdicts, titles_are_telling
 from recsys.plugins.context import Context
 from recsys.requests import Offer
 from recsys.stock import Shelf
@@ -69,7 +69,7 @@ class Matching(Task):
         return matches
 
     def match_table(self, offers: pl.DataFrame) -> pl.DataFrame:
-        """The decisions, then the offers' own columns, so that a corrected copy can be trained on."""
+        """The decisions, then the offers' own columns, so that a corrected copy trains as it is."""
 
         def decide(start: int) -> tuple[Decisions, list[str | None]]:
             with self.lock:
@@ -97,20 +97,23 @@ class Matching(Task):
     def decide(self, offers: OfferColumns) -> Decided:
         """One batch through every stage. The caller holds the lock."""
         queries = self.queries(offers)
-        confirmed, queries.excluded = self.verdicts.of(queries)
+        verdicts, queries.excluded = self.verdicts.of(queries)
         ranking = self.engine.rank(queries)
         decisions = self.decider.decide(ranking)
         blank = (queries.texts.lengths == 0) & (decisions.outcomes == outcome.UNLIKELY)
-        for offer in blank.nonzero()[0]:
+        for offer in blank.nonzero()[0].tolist():
             decisions.overrule(offer, outcome.EMPTY, NO_PRODUCT)
         for offer, title in enumerate(offers["title"]):
             if title and len(title) > MAX_TEXT_LENGTH:
                 decisions.overrule(offer, outcome.TOO_LONG, NO_PRODUCT)
         for offer, row in self.rules.applied(offers):
             decisions.overrule(offer, outcome.RULE if row >= 0 else outcome.RULE_NONE, row)
-        for offer in (confirmed != NO_VERDICT).nonzero()[0]:
-            row = confirmed[offer]
-            decisions.overrule(offer, outcome.MANUAL if row >= 0 else outcome.MANUAL_NONE, row)
+        for offer in (verdicts >= 0).nonzero()[0].tolist():
+            row = self.verdicts.products[verdicts[offer]]
+            if row >= 0:
+                decisions.overrule(offer, outcome.MANUAL, row)
+            elif decisions.products[offer] < self.verdicts.catalog_sizes[verdicts[offer]]:
+                decisions.overrule(offer, outcome.MANUAL_NONE, row)
         return Decided(queries, ranking, decisions)
 
     def train(self, labels: pl.DataFrame | None) -> Trained:
@@ -118,12 +121,11 @@ class Matching(Task):
         if labels is None:
             labels = pl.DataFrame(schema=OFFER_SCHEMA | {"product": pl.Int32()})
         labels = labelled_offers(labels, self.catalog)
-        said = self.queries(columns_of_table(labels))
-        products = labels["product"].fill_null(NO_PRODUCT).to_numpy()
-        self.verdicts.learn(said, products, ~labels["rejected"].to_numpy(), self.settings.precision)
-        examples = labels.filter(~labels["rejected"].to_numpy() & (said.texts.lengths > 0))
-        trainer = MatchTrainer(self.engine, self.decider, self.settings, said.shelf)
-        return trainer.train(examples.drop("rejected"))
+        self._remember(labels.filter(pl.col("manual").fill_null(True)))
+        labels = labels.filter(~pl.col("rejected")).drop("rejected", "manual")
+        queries = self.queries(columns_of_table(labels))
+        trainer = MatchTrainer(self.engine, self.decider, self.settings, queries.shelf)
+        return trainer.train(labels.filter(queries.texts.lengths > 0))
 
     def observe(self, feedback: Sequence[MatchFeedback]) -> None:
         rows = [
@@ -147,6 +149,13 @@ class Matching(Task):
         self.match(offers[:1], explain=True)
         self.match(offers * 8)
 
+    def _remember(self, labels: pl.DataFrame) -> None:
+        queries = self.queries(columns_of_table(labels))
+        products = labels["product"].fill_null(NO_PRODUCT).to_numpy()
+        for_titles = titles_are_telling(queries, products, self.settings.precision)
+        for_titles |= labels["manual"].fill_null(False).to_numpy()
+        self.verdicts.add(queries, products, ~labels["rejected"].to_numpy(), for_titles)
+
     def _ids(self, rows: np.ndarray) -> list[str | None]:
         ids = self.catalog.ids
         return [ids[row] if row >= 0 else None for row in rows.tolist()]
@@ -158,12 +167,12 @@ class Matching(Task):
         pairs = zip(rows.tolist(), chances.tolist(), strict=True)
         suggestions = [Suggestion(ids[row], chance) for row, chance in pairs]
         if explain:
-            offers = np.repeat(np.arange(len(queries)), np.diff(offsets))
+            offers = np.repeat(np.arange(len(queries)), np.diff(offsets)).tolist()
             for each, offer, position, row in zip(
                 suggestions, offers, positions, rows, strict=True
             ):
                 each.features = facts = ranking.features.of(position) if position >= 0 else {}
-                each.reasons = self.engine.explain(queries, int(offer), int(row), facts)
+                each.reasons = self.engine.explain(queries, offer, int(row), facts)
         bounds, matches = offsets.tolist(), []
         columns = (decisions.outcomes.tolist(), decisions.probabilities.tolist())
         answers = zip(*columns, self._ids(decisions.products), strict=True)

@@ -1,98 +1,121 @@
 """What people have said of particular offers, which no score overrides."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
-from recsys.arrays import Ragged
+from recsys.arrays import Ragged, put
 from recsys.kernels import kernel
 from recsys.keys import KeyTable, combined, keys_of
 from recsys.matching.queries import OfferQueries
 from recsys.text.tokens import text_hashes
 
-NO_PRODUCT, NO_VERDICT = -1, -2  # where a product's row would be
-_LISTING, _TITLE = range(2)  # an offer's two keys
+NO_PRODUCT = -1  # where a product's row would be
+_LISTING, _TITLE = range(2)  # an offer's two keys; 0 where it has too little for one
 _FEW_LABELS = 500
-_MOST_REJECTIONS = 32  # that count against one offer
+_MOST_VERDICTS = 32  # that are read for one offer
+
+
+class Said(NamedTuple):
+    """What is known of a batch of offers."""
+
+    confirmations: np.ndarray  # each offer's verdict in force, or -1
+    rejected: Ragged
 
 
 class Verdicts:
-    """Confirmed and rejected matches, by a merchant's listing and by its title. The latest wins."""
+    """Confirmed and rejected matches. Those on a listing come before those on its title."""
 
-    saved = ("said",)
+    saved = ("filed", "products", "confirmed", "catalog_sizes")
 
     def __init__(self) -> None:
-        self.said = KeyTable()  # a row, NO_PRODUCT, or a rejected row counted down from NO_VERDICT
+        self.filed = KeyTable()  # rows of the arrays below
+        self.products = np.zeros(0, np.int32)  # or NO_PRODUCT
+        self.confirmed = np.zeros(0, bool)
+        self.catalog_sizes = np.zeros(0, np.int32)  # "no product" says nothing of later ones
 
-    def learn(
-        self, queries: OfferQueries, products: np.ndarray, confirmed: np.ndarray, precision: float
+    def add(
+        self,
+        queries: OfferQueries,
+        products: np.ndarray,
+        confirmed: np.ndarray,
+        for_titles: np.ndarray | bool = True,
     ) -> None:
-        """`add`, for training labels.
+        """File verdicts. Without an SKU, one may also stand for other offers of its title."""
+        rows = np.arange(len(products)) + len(self.products)
+        self.products = put(self.products, rows, products)
+        self.confirmed = put(self.confirmed, rows, confirmed)
+        self.catalog_sizes = put(self.catalog_sizes, rows, len(queries.shelf.allowed))
+        keys = _keys(queries)
+        keys[:, _TITLE] *= np.array([not sku for sku in queries.offers["sku"]], bool) & for_titles
+        self.filed.add(keys[keys != 0], np.repeat(rows, 2)[keys.ravel() != 0])
 
-        A label also stands for the merchant's other offers of that title, unless labels show that
-        titles are too vague for that. Where no merchant is named, the model weighs an equal title
-        for itself, if it has enough labels to learn how.
-        """
-        keys, values = _keys(queries), _values(products, confirmed)
-        titles = pl.DataFrame({"key": keys[:, _TITLE], "product": products}).filter(confirmed)
-        titles = titles.with_columns(before=pl.col("product").shift().over("key"))
-        repeats = titles.drop_nulls()
-        if (repeats["product"] == repeats["before"]).sum() >= precision * len(repeats) - 1:
-            trusted = (queries.merchants != 0) | (len(queries) < _FEW_LABELS)
-            self.said.add(keys[trusted, _TITLE], values[trusted])
-        self.said.add(keys[:, _LISTING], values)
-
-    def add(self, queries: OfferQueries, products: np.ndarray, confirmed: np.ndarray) -> None:
-        """Take in each offer's product, or NO_PRODUCT, as confirmed or rejected."""
-        self.said.add(_keys(queries).ravel(), np.repeat(_values(products, confirmed), 2))
-
-    def of(self, queries: OfferQueries) -> tuple[np.ndarray, Ragged]:
-        """Each offer's confirmed product or NO_VERDICT, and the products rejected for it."""
-        if not len(self.said):
-            return np.full(len(queries), NO_VERDICT, np.int32), queries.excluded
+    def of(self, queries: OfferQueries) -> Said:
+        if not len(self.filed):
+            return Said(np.full(len(queries), -1, np.int32), queries.excluded)
         keys = Ragged.from_offsets(np.arange(0, 2 * len(queries) + 1, 2), _keys(queries).ravel())
-        said = self.said.find(keys, _MOST_REJECTIONS)
-        confirmed, offsets, rejected = _latest(*said, queries.shelf.allowed)
-        return confirmed, Ragged.from_offsets(offsets, rejected)
+        found = self.filed.find(keys, _MOST_VERDICTS)
+        latest, *rejected = _latest(*found, self.products, self.confirmed, queries.shelf.allowed)
+        return Said(latest, Ragged.from_offsets(*rejected))
 
 
-def _values(products: np.ndarray, confirmed: np.ndarray) -> np.ndarray:
-    return np.where(confirmed, products, NO_VERDICT - 1 - products)
+def titles_are_telling(queries: OfferQueries, products: np.ndarray, precision: float) -> np.ndarray:
+    """Whether each label may stand for the merchant's other offers of that title.
+
+    None may if labels show titles to be too vague for that. Where no merchant is named, the model
+    weighs an equal title for itself, if it has enough labels to learn how.
+    """
+    titles = pl.DataFrame({"key": _keys(queries)[:, _TITLE], "product": products})
+    repeats = titles.with_columns(before=pl.col("product").shift().over("key")).drop_nulls()
+    agree = (repeats["product"] == repeats["before"]).sum() >= precision * len(repeats) - 1
+    return agree & ((queries.merchants != 0) | (len(queries) < _FEW_LABELS))
 
 
 def _keys(queries: OfferQueries) -> np.ndarray:
     columns = (queries.offers[name] for name in ("merchant_id", "sku", "offer_id", "gtin", "mpn"))
     fields = keys_of([cell or "" for column in columns for cell in column])
-    return _combine(fields.reshape(5, -1), text_hashes(queries.texts))
+    return _combine(fields.reshape(5, -1), queries.texts, text_hashes(queries.texts))
 
 
 @kernel
-def _combine(fields: np.ndarray, titles: np.ndarray) -> np.ndarray:
-    keys = np.empty((len(titles), 2), np.int64)
+def _combine(fields: np.ndarray, texts: Ragged, titles: np.ndarray) -> np.ndarray:
+    keys = np.zeros((len(titles), 2), np.int64)
     for offer in range(len(titles)):
         merchant, sku, offer_id = fields[0, offer], fields[1, offer], fields[2, offer]
-        codes = combined(fields[3, offer], fields[4, offer])
-        title = keys[offer, _TITLE] = combined(combined(merchant, titles[offer]), codes)
-        # An SKU outlives a change of title. An offer's id may be a row number, used again.
-        listing = combined(merchant, sku) if merchant and sku else combined(title, sku or offer_id)
-        keys[offer, _LISTING] = listing
+        if texts.ends[offer] > texts.starts[offer]:
+            codes = combined(fields[3, offer], fields[4, offer])
+            title = keys[offer, _TITLE] = combined(combined(merchant, titles[offer]), codes)
+            keys[offer, _LISTING] = combined(title, sku or offer_id)  # an id may be used again
+        elif fields[3, offer] and offer_id:  # its GTIN may be a placeholder, so that alone won't do
+            keys[offer, _LISTING] = combined(combined(merchant, fields[3, offer]), offer_id)
+        if merchant and sku:  # which outlives a change of title
+            keys[offer, _LISTING] = combined(merchant, sku)
     return keys
 
 
 @kernel
-def _latest(offsets: np.ndarray, said: np.ndarray, alive: np.ndarray) -> tuple[np.ndarray, ...]:
-    confirmed = np.full(len(offsets) - 1, NO_VERDICT, np.int32)
-    rejected_offsets, rejected, filled = np.zeros_like(offsets), np.empty_like(said), 0
-    for offer in range(len(confirmed)):
-        for value in said[offsets[offer] : offsets[offer + 1]]:
-            if value < NO_VERDICT:
-                rejected[filled] = NO_VERDICT - 1 - value
-                filled += 1
+def _latest(
+    offsets: np.ndarray,
+    verdicts: np.ndarray,
+    products: np.ndarray,
+    confirmed: np.ndarray,
+    alive: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    latest = np.full(len(offsets) - 1, -1, np.int32)
+    rejected_offsets, rejected, filled = np.zeros_like(offsets), np.empty_like(verdicts), 0
+    for offer in range(len(latest)):
+        for verdict in verdicts[offsets[offer] : offsets[offer + 1]]:
+            product = products[verdict]
+            if not confirmed[verdict]:
+                rejected[filled] = product
+                filled += product >= 0
                 continue
-            withdrawn = value >= 0 and not alive[value]
-            for earlier in range(rejected_offsets[offer], filled):
-                withdrawn |= rejected[earlier] == value
+            withdrawn = product >= 0 and not alive[product]
+            for later in range(rejected_offsets[offer], filled):
+                withdrawn |= rejected[later] == product
             if not withdrawn:
-                confirmed[offer] = value
+                latest[offer] = verdict
                 break
         rejected_offsets[offer + 1] = filled
-    return confirmed, rejected_offsets, rejected[:filled]
+    return latest, rejected_offsets, rejected[:filled]

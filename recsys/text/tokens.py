@@ -4,6 +4,8 @@ A token is a run of letters or a number, so "128gb" and "128 gb" have the same t
 bytes of the text without its spaces.
 """
 
+from typing import Any
+
 import numpy as np
 
 from recsys.arrays import Ragged, row_of
@@ -20,7 +22,7 @@ def token_table() -> np.ndarray:
 
 
 @kernel
-def mixed(value: int) -> int:
+def mixed(value: Any) -> Any:
     """Spread a value's bits over a non-negative int32."""
     return np.int64((np.uint64(value) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33))
 

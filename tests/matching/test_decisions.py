@@ -160,3 +160,31 @@ def test_any_text_gets_the_same_answer_alone_and_in_a_batch(model, titles):
         assert (alone.decision, alone.reason) == (together.decision, together.reason)
         assert alone.probability == pytest.approx(together.probability, abs=1e-4)
         assert 0 <= alone.probability <= 1
+
+
+def test_a_verdict_covers_only_its_own_listing(small, ask):
+    blank, vague = Offer(None, merchant_id="m", sku="A"), Offer("Item", merchant_id="m", sku="B")
+    small.apply([MatchFeedback(blank, "saw", True), MatchFeedback(vague, "saw", True)])
+    assert ask(None, merchant_id="m", sku="A").product_id == "saw"
+    assert ask("???", merchant_id="m").decision == "unusable"
+    assert ask(None, merchant_id="m", sku="C").decision == "unusable"
+    assert ask("Item", merchant_id="m", sku="C").product_id is None
+
+
+def test_no_product_holds_until_the_product_arrives(small, ask):
+    nothing = MatchFeedback(Offer("Garden gnome"), None, confirmed=True)
+    small.apply([nothing, UpsertProduct({"product_id": "gnome", "name": "Garden gnome"})])
+    assert ask("Garden gnome").product_id == "gnome"
+    small.apply([nothing])
+    assert ask("Garden gnome").decision == "no_match"
+
+
+def test_editing_a_product_again_and_again_changes_no_answer(small, products, ask):
+    questions = [("Yoghurt", "4006381333931"), ("Dalby yoghurt with cherries", None)]
+    before = [ask(title, gtin=gtin) for title, gtin in questions]
+    for _ in range(30):
+        small.apply([UpsertProduct(products[5])])
+    for (title, gtin), earlier in zip(questions, before, strict=True):
+        now = ask(title, gtin=gtin)
+        assert now.reason == earlier.reason
+        assert now.probability == pytest.approx(earlier.probability, abs=1e-4)

@@ -102,7 +102,9 @@ def _invert(terms: Ragged, buckets: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _weight_of(terms: np.ndarray, start: int, end: int, weights: np.ndarray, mask: int) -> float:
+def _weight_of(
+    terms: np.ndarray, start: int, end: int, weights: np.ndarray, mask: int
+) -> np.float32:
     total = np.float32(0)
     for position in range(start, end):
         term = terms[np.uint64(position)]
@@ -119,7 +121,7 @@ def _norms(terms: Ragged, weights: np.ndarray) -> np.ndarray:
         total = _weight_of(
             terms.values, terms.starts[row], terms.ends[row], weights, len(weights) - 1
         )
-        norms[row] = np.sqrt(max(total, 1))
+        norms[row] = np.sqrt(np.maximum(total, 1))
     return norms
 
 

@@ -53,7 +53,7 @@ class VectorIndex:
     ) -> Candidates:
         """For each query, the allowed rows with the largest dot products, best first."""
         graphs = [graph for graph in (self.graph, self._second_graph) if graph]
-        on_shelf = np.count_nonzero(allowed) if graphs else 0
+        on_shelf = int(np.count_nonzero(allowed)) if graphs else 0
         breadth = max(_LEAST_BREADTH, count * len(vectors) // max(on_shelf, 1))
         if on_shelf < max(self.exact_below, 20 * breadth if breadth > 2 * count else 1):
             return exact_search(vectors, queries, count, allowed, excluded)
@@ -86,7 +86,7 @@ def exact_search(
 
 
 @kernel
-def dot(vectors: np.ndarray, row: int, queries: np.ndarray, query: int) -> float:
+def dot(vectors: np.ndarray, row: int, queries: np.ndarray, query: int) -> np.float32:
     total = np.float32(0)
     for column in range(vectors.shape[1]):
         total += vectors[row, column] * queries[query, column]

@@ -43,14 +43,17 @@ class Identifiers(Retriever, Scorer):
         self.has_parts |= any(columns["mpn"])
         names = normalise_all(products["name"].to_list())
         keys = _keys(columns, self.catalog.texts.take(rows), names, search_text=False)
+        owners = np.repeat(rows, keys.lengths)
+        is_new = _are_new(keys.values, owners, self.keys)
+        self.table.add(keys.values[is_new], owners[is_new])
         self.keys = self.keys.put(rows, keys)
-        self.table.add(keys.values, np.repeat(rows, keys.lengths))
 
     def retrieve(self, queries: OfferQueries, count: int) -> Candidates:
         found = Candidates(*self.table.find(queries.once(self, self._offer_keys), count))
         if not len(found.items):
             return found
-        return found.where(self.score(queries, found)[:, :-1].any(axis=1))  # an edit may drop a key
+        shared = self.score(queries, found)[:, :-1]
+        return found.where(shared.sum(axis=1) > 0)  # an edit may have dropped the key
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
         return _shared(*candidates, queries.once(self, self._offer_keys), self.keys)
@@ -113,6 +116,16 @@ def _joined(
             start = word_end(text, start) + 1
         offsets[row + 1] = filled
     return offsets, keys[:filled].copy()
+
+
+@kernel
+def _are_new(keys: np.ndarray, owners: np.ndarray, earlier: Ragged) -> np.ndarray:
+    is_new = np.ones(len(keys), np.bool_)
+    for at, owner in enumerate(owners):
+        if owner < len(earlier.starts):
+            for key in row_of(earlier, owner):
+                is_new[at] &= key != keys[at]
+    return is_new
 
 
 @kernel

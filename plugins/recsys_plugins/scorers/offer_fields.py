@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, Ragged, Scorer, kernel, put, row_of
+from recsys.api import Candidates, Scorer, kernel, put, row_of
 from recsys.matching.queries import OfferQueries
 from recsys.text.normalise import label_code, normalise_all
 from recsys.text.tokens import span_hash, word_end

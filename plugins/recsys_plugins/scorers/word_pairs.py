@@ -46,6 +46,7 @@ class WordPairs(Scorer):
     def fit(self, history: History) -> None:
         offers = history.table.tail(self.options.most_offers)
         if offers.is_empty():
+            self.weights = np.zeros(1, np.float32)
             return
         queries = OfferQueries.of_table(offers)
         queries.shelf = Shelf(self.catalog.alive, self.catalog.prices)
@@ -58,8 +59,10 @@ class WordPairs(Scorer):
             [random.permutation(len(offers)) for _ in range(self.options.epochs)]
         )
         self.weights = np.zeros(1 << int(np.clip(np.log2(len(offers)) + 5, 12, 20)), np.float32)
-        pairs = (aligned(queries, candidates, self.catalog), queries.merchants, self.catalog.leaves)
-        _learn(*candidates, *pairs, dense, right, order, self.options.learning_rate, self.weights)
+        alignments: Alignments = aligned(queries, candidates, self.catalog)
+        labels = (queries.merchants, self.catalog.leaves)
+        rate = self.options.learning_rate
+        _learn(*candidates, alignments, *labels, dense, right, order, rate, self.weights)
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
         alignments = aligned(queries, candidates, self.catalog)
@@ -149,7 +152,7 @@ def _learn(
             for at in range(counts[rank]):
                 clues[rank, at] = clues[rank, at] >> 2 & len(weights) - 1
                 logit += weights[clues[rank, at]]
-            odds[rank] = np.exp(min(logit, 30))
+            odds[rank] = np.exp(np.minimum(logit, 30))
         total = 1 + odds[:size].sum()
         for rank in range(size):
             error = odds[rank] / total - right[first + rank]

@@ -31,7 +31,7 @@ class Words(Scorer):
         self.details = Ragged.empty()  # the tokens of each product's other columns
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
-        self.rates.add_names(self.catalog.texts.take(rows))
+        self.rates.add_names(self.catalog.texts.take(rows[rows >= self.details.size]))  # once each
         columns = (products[name].to_list() for name in ("mpn", "category", "description"))
         self.details = self.details.put(rows, _details(*columns))
 

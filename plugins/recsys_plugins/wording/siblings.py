@@ -29,7 +29,7 @@ def sibling_words(names: Ragged) -> np.ndarray:
 def are_siblings(pairs: np.ndarray, first: int, second: int) -> bool:
     key = np.int64(min(first, second)) << 32 | max(first, second)
     at = np.searchsorted(pairs, key)
-    return at < len(pairs) and pairs[at] == key
+    return bool(at < len(pairs) and pairs[at] == key)
 
 
 @kernel

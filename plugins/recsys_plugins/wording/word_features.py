@@ -121,7 +121,7 @@ def _weigh_name(
 
 
 @kernel
-def _sum(weights: np.ndarray, chosen: int, column: int) -> float:
+def _sum(weights: np.ndarray, chosen: int, column: int) -> np.float32:
     total = np.float32(0)
     for at in range(len(weights)):
         total += weights[at, column] * np.float32(chosen >> at & 1)
