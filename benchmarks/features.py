@@ -14,7 +14,7 @@ from benchmarks.harness import RECSYS, Row, latencies, main, run_process, second
 from benchmarks.sidecar import QUERIES
 from recsys import Offer, PrefillRequest, ReplacementRequest, SetRequest
 from recsys.changes import Availability, ReplacementFeedback, UpsertProduct
-from recsys.cli.sidecar import running_sidecar
+from recsys.cli.processes import running_sidecar
 from recsys.simulator import Shop, simulate
 from recsys.tables import read_table, write_table
 from recsys_api.v1.catalog_pb2 import UpsertProductsRequest

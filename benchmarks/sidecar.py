@@ -18,7 +18,7 @@ import polars as pl
 
 import recsys
 from benchmarks.harness import Row, latencies, main, seconds
-from recsys.cli.sidecar import running_sidecar, sidecar_process
+from recsys.cli.processes import running_sidecar, sidecar_process
 from recsys.simulator import simulate
 from recsys.tables import read_table
 from recsys_api.v1 import admin_pb2, catalog_pb2, feedback_pb2

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from recsys.cli.display import say, show_table
-from recsys.cli.sidecar import running_sidecar
+from recsys.cli.processes import running_sidecar
 from recsys.errors import RecsysError
 
 if TYPE_CHECKING:

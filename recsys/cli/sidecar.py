@@ -3,23 +3,16 @@
 import gc
 import os
 import re
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from recsys.cli.arguments import Assortment, Columns, Impressions, Offers, Sets, column_names
 from recsys.cli.display import say
+from recsys.cli.processes import health_status
 from recsys.errors import ConfigError, RecsysError, TableError
-
-if TYPE_CHECKING:
-    from recsys_client import Tls
 
 DEFAULT_ADDRESS = "unix:recsys.sock"
 
@@ -127,7 +120,7 @@ def health(
     name = f"recsys_api.v1.{service.title()}Service" if service else ""
     tls = Tls(ca, cert, key) if ca or cert or key else None
     give_up = time.monotonic() + wait
-    while (status := _status(address, name, tls)) != "SERVING":
+    while (status := health_status(address, name, tls)) != "SERVING":
         if time.monotonic() >= give_up:
             raise RecsysError(f"{address} is not serving: {status}")
         time.sleep(0.1)
@@ -185,60 +178,6 @@ def export(
         say("The journal holds nothing to train on.")
     for note in exported.notes:
         say(f"Note: {note}")
-
-
-@contextmanager
-def running_sidecar(bundle: Path, folder: Path) -> Iterator[str]:
-    """The address of a sidecar in a process of its own. Its state and its log go in `folder`."""
-    with sidecar_process(bundle, folder) as (address, _):
-        yield address
-
-
-@contextmanager
-def sidecar_process(
-    bundle: Path, folder: Path, flags: Sequence[object] = ()
-) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
-    """As `running_sidecar`, with further flags, and with the process."""
-    folder.mkdir(parents=True, exist_ok=True)
-    log = folder / "sidecar.log"
-    # Settings meant for a real sidecar must not reach this one.
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("RECSYS_") or name == "RECSYS_THREADS"
-    }
-    # `folder` may be too deep for a socket's path.
-    with tempfile.TemporaryDirectory() as short, log.open("wb") as errors:
-        address = f"unix:{short}/recsys.sock"
-        command = [sys.executable, "-P", "-c", "from recsys.cli import main; main()", "serve"]
-        command += map(str, [bundle, "--listen", address, "--state", folder / "state", *flags])
-        with subprocess.Popen(command, stderr=errors, env=environment) as process:
-            try:
-                while not Path(short, "recsys.sock").exists() or _status(address) != "SERVING":
-                    if process.poll() is not None:
-                        raise RecsysError(f"the sidecar did not start: {log.read_text().strip()}")
-                    time.sleep(0.01)
-                yield address, process
-            finally:
-                process.terminate()
-
-
-def _status(address: str, service: str = "", tls: "Tls | None" = None) -> str:
-    import grpc
-    from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
-    from grpc_health.v1.health_pb2_grpc import HealthStub
-
-    from recsys_client import Client
-
-    try:
-        with Client(address, tls=tls) as client:
-            stub: Any = HealthStub(client.channel)
-            answer = stub.Check(HealthCheckRequest(service=service), timeout=3)
-    except grpc.RpcError as error:
-        return f"{error.code().name} ({error.details()})"
-    except (OSError, ValueError) as error:
-        raise ConfigError(f"cannot use the TLS files: {error}") from None
-    return HealthCheckResponse.ServingStatus.Name(answer.status)
 
 
 def _beside(bundle: Path) -> Path:

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from recsys.cli import main
-from recsys.cli.sidecar import running_sidecar
+from recsys.cli.processes import running_sidecar
 from recsys_api.v1.matching_pb2 import MatchOffersRequest
 from recsys_client import Client
 

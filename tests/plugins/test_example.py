@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import recsys
-from recsys.cli.sidecar import running_sidecar
+from recsys.cli.processes import running_sidecar
 from recsys.errors import BundleError
 from recsys.plugins.registry import Registry
 from recsys.testing import Conformance

@@ -14,7 +14,7 @@ import grpc
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from recsys.cli.sidecar import sidecar_process
+from recsys.cli.processes import sidecar_process
 from recsys_api.v1.admin_pb2 import GetStatusRequest
 from recsys_api.v1.catalog_pb2 import GetProductRequest, UpsertProductsRequest
 from recsys_api.v1.feedback_pb2 import RecordFeedbackRequest
