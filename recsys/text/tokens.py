@@ -10,7 +10,7 @@ import numpy as np
 
 from recsys.arrays import Ragged, row_of
 from recsys.kernels import kernel
-from recsys.text.normalise import POINT, SPACE, is_digit, normalise_all
+from recsys.text.normalise import POINT, SPACE, is_digit
 
 MAX_TOKENS = 256  # later tokens of a text are ignored
 START, END, HASH, NUMERIC = range(4)  # the columns of a token table
@@ -77,11 +77,6 @@ def number_in(text: np.ndarray, start: int, end: int) -> float:
             value = value * 10 + (text[position] - 48)
             scale *= 10 if points else 1
     return value / scale if points < 2 else np.nan
-
-
-def token_hash(word: str) -> int:
-    """The hash of a single token, for tables of known words."""
-    return int(terms_of(normalise_all([word]), grams=False).values[0])
 
 
 def terms_of(texts: Ragged, *, grams: bool = True) -> Ragged:

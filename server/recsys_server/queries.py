@@ -27,7 +27,7 @@ _DECISIONS = {
 }
 
 
-class Queries:
+class QueryHandlers:
     def __init__(self, served: Served, capacity: Capacity) -> None:
         self.served, self.capacity = served, capacity
 

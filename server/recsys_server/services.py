@@ -22,7 +22,7 @@ from recsys_api.v1 import (
 from recsys_server.access import Level
 from recsys_server.admin import Admin
 from recsys_server.calls import Calls
-from recsys_server.queries import Queries
+from recsys_server.queries import QueryHandlers
 from recsys_server.served import Served
 from recsys_server.writes import Writes
 
@@ -35,7 +35,7 @@ SERVICES = {
 
 
 def add_services(server: grpc.Server, served: Served, calls: Calls, *, read_only: bool) -> None:
-    queries = Queries(served, calls.capacity)
+    queries = QueryHandlers(served, calls.capacity)
     writes = Writes(served, calls.capacity, read_only=read_only)
     owners = {
         "matching": (queries, Level.READ),

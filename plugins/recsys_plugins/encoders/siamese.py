@@ -11,7 +11,7 @@ from recsys.text.quantities import AMOUNT, COUNT, DIMENSION
 from recsys.text.units import MASS, PACK, VOLUME
 from recsys_plugins.ensemblers.weighted_sum import sigmoid
 from recsys_plugins.filters.dietary import Dietary
-from recsys_plugins.scorers.cosine import dots
+from recsys_plugins.indexes.vectors import dots
 
 _BUCKETS = 1 << 15  # for brands and categories
 _ROWS_AT_ONCE = 8192

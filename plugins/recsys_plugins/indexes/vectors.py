@@ -134,3 +134,17 @@ def _best_of(
         for at in range(held):
             taken[rows[at]] = False
     return best
+
+
+@kernel
+def dots(
+    vectors: np.ndarray, queries: np.ndarray, offsets: np.ndarray, items: np.ndarray
+) -> np.ndarray:
+    """One column: each candidate's vector times its query's."""
+    if len(items) and vectors.shape[1] != queries.shape[1]:
+        raise ValueError("query and product vectors differ in width")
+    column = np.empty((len(items), 1), np.float32)
+    for query in range(len(offsets) - 1):
+        for position in range(offsets[query], offsets[query + 1]):
+            column[position, 0] = dot(vectors, items[position], queries, query)
+    return column

@@ -1,26 +1,17 @@
 """Short walks over a weighted, directed graph of products that live feedback extends."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from recsys.api import Candidates, Ragged, best_positions, kernel, offsets_of, row_of, scratch
+from recsys.api import Ragged, best_positions, kernel, offsets_of
+from recsys_plugins.tallies import Tally, slots
 
 # The walks, named for their steps along (out) or against (in) the links.
 WALKS = ("out", "in", "out_out", "out_in", "in_out", "in_in", "peers")
-_OUT, _OUT_IN, _PEERS = 0, 3, 6
+_TOTAL, _OUT, _OUT_OUT, _OUT_IN, _PEERS = 0, 1, 3, 4, 7  # columns of the figures
 _MOST_LINKS = 128  # kept for each product and direction, heaviest first
 _FAN = 24  # links followed from each product, except for the walks of one step
 _MOST_REACHED = 2 * _MOST_LINKS + 5 * _FAN * _FAN
 _PRODUCT, _WEIGHT = range(2)
-
-
-class Reached(NamedTuple):
-    """The products that walks from each source end at, with a column of strength per walk."""
-
-    offsets: np.ndarray
-    items: np.ndarray
-    strengths: np.ndarray
 
 
 class Links:
@@ -54,27 +45,17 @@ class Links:
             self._room = 2 * len(self.rows.values) + self.rows.size
 
 
-def walk(outward: Links, inward: Links, sources: np.ndarray) -> Reached:
-    places = scratch("walk places", len(outward.totals), np.int32)
+def walk(outward: Links, inward: Links, sources: np.ndarray) -> Tally:
+    """Where walks from each source end. The figures are a total, then each of `WALKS`' strength."""
     graph = ((outward.rows, outward.totals), (inward.rows, inward.totals))
-    return Reached(*_walk(graph, sources, places))
-
-
-def strongest(reached: Reached, allowed: np.ndarray, excluded: Ragged, count: int) -> Candidates:
-    taken = scratch("rows taken", len(allowed), bool)
-    return Candidates(*_strongest(*reached, allowed, excluded, count, taken))
-
-
-def strengths_of(reached: Reached, candidates: Candidates, products: int) -> np.ndarray:
-    """A row per candidate, on a scale that a network can use."""
-    return _strengths_of(*reached, *candidates, scratch("walk places", products, np.int32))
+    return Tally(*_walk(graph, sources, slots(len(outward.totals))))
 
 
 @kernel
 def _walk(graph: tuple, sources: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, ...]:
     offsets = np.zeros(len(sources) + 1, np.int64)
     items = np.empty(len(sources) * _MOST_REACHED, np.int32)
-    strengths = np.empty((len(items), len(WALKS)), np.float32)
+    strengths = np.empty((len(items), 1 + len(WALKS)), np.float32)
     likeness = np.empty(_MOST_REACHED, np.float32)
 
     def step(filled: int, start: int, way: int, fan: int, column: int, worth: float) -> int:
@@ -85,7 +66,7 @@ def _walk(graph: tuple, sources: np.ndarray, places: np.ndarray) -> tuple[np.nda
             item = np.int32(links[link, _PRODUCT])
             if places[item] == 0:
                 items[filled], places[item] = item, filled + 1
-                for each in range(len(WALKS)):
+                for each in range(1 + len(WALKS)):
                     strengths[filled, each] = 0
                 filled += 1
             strengths[places[item] - 1, column] += worth * links[link, _WEIGHT]
@@ -95,73 +76,25 @@ def _walk(graph: tuple, sources: np.ndarray, places: np.ndarray) -> tuple[np.nda
         source, first = sources[query], offsets[query]
         filled = first
         for way in range(2):
-            filled = step(filled, source, way, _MOST_LINKS, way, 1.0)
+            filled = step(filled, source, way, _MOST_LINKS, _OUT + way, 1.0)
             rows, totals = graph[way]
             last = min(rows.ends[source], rows.starts[source] + _FAN)
             for link in range(rows.starts[source], last):
                 middle = int(rows.values[link, _PRODUCT])
                 worth = rows.values[link, _WEIGHT] / (totals[source] + 1)
                 for onward in range(2):
-                    filled = step(filled, middle, onward, _FAN, 2 + 2 * way + onward, worth)
+                    filled = step(filled, middle, onward, _FAN, _OUT_OUT + 2 * way + onward, worth)
         # Peers are replaced by what the source is replaced by. What else replaces them?
         for at in range(first, filled):
             likeness[at - first] = strengths[at, _OUT_IN] if items[at] != source else 0
         for at in best_positions(likeness[: filled - first], _FAN):
             if likeness[at] > 0:
-                filled = step(filled, items[first + at], _OUT, _FAN, _PEERS, float(likeness[at]))
+                filled = step(filled, items[first + at], 0, _FAN, _PEERS, float(likeness[at]))
         for at in range(first, filled):
             places[items[at]] = 0
+            total = strengths[at, _OUT] + strengths[at, _PEERS]  # these two count double
+            for column in range(_OUT, 1 + len(WALKS)):
+                total += strengths[at, column]
+            strengths[at, _TOTAL] = total
         offsets[query + 1] = filled
     return offsets, items[: offsets[-1]], strengths[: offsets[-1]]
-
-
-@kernel
-def _strongest(
-    offsets: np.ndarray,
-    items: np.ndarray,
-    strengths: np.ndarray,
-    allowed: np.ndarray,
-    excluded: Ragged,
-    count: int,
-    taken: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    best_offsets, best = np.zeros_like(offsets), np.empty((len(offsets) - 1) * count, np.int32)
-    scores = np.empty(_MOST_REACHED, np.float32)
-    for query in range(len(offsets) - 1):
-        first, filled = offsets[query], best_offsets[query]
-        for item in row_of(excluded, query):
-            taken[item] = True
-        for at in range(first, offsets[query + 1]):
-            total = strengths[at, _OUT] + strengths[at, _PEERS]  # these two count double
-            for column in range(len(WALKS)):
-                total += strengths[at, column]
-            scores[at - first] = total if allowed[items[at]] and not taken[items[at]] else 0
-        for at in best_positions(scores[: offsets[query + 1] - first], count):
-            best[filled] = items[first + at]
-            filled += scores[at] > 0
-        for item in row_of(excluded, query):
-            taken[item] = False
-        best_offsets[query + 1] = filled
-    return best_offsets, best[: best_offsets[-1]]
-
-
-@kernel
-def _strengths_of(
-    reached_offsets: np.ndarray,
-    reached: np.ndarray,
-    strengths: np.ndarray,
-    offsets: np.ndarray,
-    items: np.ndarray,
-    places: np.ndarray,
-) -> np.ndarray:
-    columns = np.zeros((len(items), len(WALKS)), np.float32)
-    for query in range(len(offsets) - 1):
-        for at in range(reached_offsets[query], reached_offsets[query + 1]):
-            places[reached[at]] = at + 1
-        for at in range(offsets[query], offsets[query + 1]):
-            if places[items[at]]:
-                for column in range(len(WALKS)):
-                    columns[at, column] = np.sqrt(np.sqrt(strengths[places[items[at]] - 1, column]))
-        for at in range(reached_offsets[query], reached_offsets[query + 1]):
-            places[reached[at]] = 0
-    return columns

@@ -7,7 +7,8 @@ from recsys.api import Candidates, History, Ragged, Retriever, Scorer, grown
 from recsys.replacement.events import recency
 from recsys.replacement.queries import ReplacementQueries
 from recsys.replacement.settings import settings_of
-from recsys_plugins.indexes.walks import WALKS, Links, Reached, strengths_of, strongest, walk
+from recsys_plugins.indexes.walks import WALKS, Links, walk
+from recsys_plugins.tallies import Tally
 
 
 class EngagementGraph(Retriever, Scorer):
@@ -36,13 +37,13 @@ class EngagementGraph(Retriever, Scorer):
         self._add(history.table, np.ones(len(history.table)))
 
     def retrieve(self, queries: ReplacementQueries, count: int) -> Candidates:
-        reached = queries.once(self, self._walk)
-        return strongest(reached, queries.shelf.allowed, queries.excluded, count)
+        return queries.once(self, self._walk).best(queries, count)
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
-        return strengths_of(queries.once(self, self._walk), candidates, len(self.catalog))
+        strengths = queries.once(self, self._walk).of(queries, candidates)[:, 1:]
+        return np.sqrt(np.sqrt(strengths))  # a scale that a network can use
 
-    def _walk(self, queries: ReplacementQueries) -> Reached:
+    def _walk(self, queries: ReplacementQueries) -> Tally:
         return walk(self.outward, self.inward, queries.sources)
 
     def _add(self, table: pl.DataFrame, weights: np.ndarray) -> None:

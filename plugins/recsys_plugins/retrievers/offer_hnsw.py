@@ -8,8 +8,7 @@ from recsys import api
 from recsys.api import Candidates, Encoder, History, Ragged, Retriever, Scorer, kernel, put, row_of
 from recsys.matching.queries import OfferQueries
 from recsys.text.normalise import SPACE
-from recsys_plugins.indexes.vectors import VectorIndex
-from recsys_plugins.scorers.cosine import dots
+from recsys_plugins.indexes.vectors import VectorIndex, dots
 
 _NEIGHBOURS = 40  # several may be one product's
 

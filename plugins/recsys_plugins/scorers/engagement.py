@@ -11,7 +11,7 @@ from recsys.api import Candidates, History, Scorer, kernel
 from recsys.replacement.events import recency
 from recsys.replacement.queries import ReplacementQueries, party_codes
 from recsys.replacement.settings import settings_of
-from recsys_plugins.indexes.tally import Tally, key_of, slot_of
+from recsys_plugins.indexes.keyed_sums import KeyedSums, key_of, slot_of
 
 # The tally's columns. The first two fade with age; the others count.
 _APPROVALS, _REFUSALS, _TIMES_APPROVED, _TIMES_SHOWN = range(4)
@@ -27,7 +27,7 @@ class _PairCounts(Scorer):
     saved = ("pairs", "base_rate")
 
     def setup(self) -> None:
-        self.pairs = Tally(4)
+        self.pairs = KeyedSums(4)
         self.base_rate = 0.5
 
     def fit(self, history: History) -> None:

@@ -8,7 +8,7 @@ from recsys.selection.sets import SetHistory
 from recsys_plugins.linked import LinkedProducts
 
 
-class Rules(LinkedProducts):
+class AssociationRules(LinkedProducts):
     """The confidence of "who takes this takes that": summed over a set's items, and at its best."""
 
     name = "rules"

@@ -11,7 +11,7 @@ from recsys.replacement.amounts import size_ratio
 from recsys.replacement.events import recency
 from recsys.replacement.queries import ReplacementQueries, party_codes
 from recsys.replacement.settings import settings_of
-from recsys_plugins.indexes.tally import Tally, key_of, slot_of
+from recsys_plugins.indexes.keyed_sums import KeyedSums, key_of, slot_of
 
 # Surprise is approvals less those expected. A product is wanted when it is the source.
 _APPROVALS, _ATTEMPTS, _SURPRISE, _WANTED = range(4)
@@ -34,7 +34,7 @@ class _Tastes(Scorer):
     column: ClassVar[str]
 
     def setup(self) -> None:
-        self.tastes = Tally(4)
+        self.tastes = KeyedSums(4)
         self.base_rates = np.full(2, 0.5)  # across categories, and within one
 
     def parties(self, queries: ReplacementQueries) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from recsys.api import kernel
 
 
-class Tally:
+class KeyedSums:
     """`sums[slot_of(keys, key)]` is a key's row. A key that was never added has a row of zeros."""
 
     saved = ("keys", "sums", "used")
