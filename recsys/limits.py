@@ -1,4 +1,15 @@
-"""The largest inputs that are answered. Each is well above what a shop brings."""
+"""The largest inputs that are answered, and the checks that every kind of request shares.
+
+Each limit is well above what a shop brings. Each check returns its value or names the `field`.
+"""
+
+import math
+from collections.abc import Sized
+from typing import TypeVar
+
+from recsys.errors import RequestError
+
+Values = TypeVar("Values", bound=Sized)
 
 MAX_TEXT_LENGTH = 2_000  # characters of a title, name or id
 MAX_DESCRIPTION_LENGTH = 100_000
@@ -6,3 +17,29 @@ MAX_LIST_LENGTH = 5_000  # ids in a set, a cart or a list of exclusions
 MAX_LIMIT = 1_000  # ranked products in one answer
 MAX_FILLED_SIZE = 100  # items in a pre-filled or scored set
 MAX_FILLED_SETS = 20
+
+
+def whole_number(field: str, value: int, most: int, least: int = 1) -> int:
+    if not (hasattr(value, "__index__") and least <= value <= most):
+        raise RequestError(field, f"must be a whole number from {least} to {most:,}")
+    return int(value)
+
+
+def amount(field: str, value: float) -> float:
+    if not 0 <= value < math.inf:
+        raise RequestError(field, "must be a number that is not negative")
+    return value
+
+
+def listed(field: str, values: Values, most: int = MAX_LIST_LENGTH) -> Values:
+    if isinstance(values, str):
+        raise RequestError(field, "must be a list, not one piece of text")
+    if len(values) > most:
+        raise RequestError(field, f"may have at most {most:,} entries, not {len(values):,}")
+    return values
+
+
+def short_text(field: str, text: str | None) -> str | None:
+    if text and len(text) > MAX_TEXT_LENGTH:
+        raise RequestError(field, f"is longer than {MAX_TEXT_LENGTH:,} characters")
+    return text

@@ -1,7 +1,6 @@
 """Applying live changes to a model in memory."""
 
 import logging
-import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
@@ -20,7 +19,8 @@ from recsys.changes import (
     SetFeedback,
     UpsertProduct,
 )
-from recsys.errors import RequestError, TableError
+from recsys.errors import RequestError, TableError, UnknownIdError
+from recsys.limits import amount, short_text
 from recsys.locks import ReadWriteLock
 from recsys.stock import Stock
 from recsys.tables import read_table
@@ -84,16 +84,26 @@ class LiveChanges:
         return pl.concat([self.catalog.table.clear(), products], how="diagonal", rechunk=True)
 
     def _check_references(self, changes: Sequence[Change]) -> None:
-        added = set()
+        added, retailers = set(), set(self.stock.retailer_ids)
         for change in changes:
             if isinstance(change, UpsertProduct):
                 added.add(str(change.fields.get("product_id")).strip())
-            price = change.price if isinstance(change, Availability) else None
-            if price is not None and not (math.isfinite(price) and price >= 0):
-                raise RequestError("price", "must be a number that is not negative")
+            if isinstance(change, Availability):
+                self._check_stock(change, retailers)
             for field, product_id in _references(change):
                 if product_id not in added and self.catalog.find(product_id, deleted=True) is None:
                     self.catalog.row(product_id, field)
+
+    @staticmethod
+    def _check_stock(change: Availability, retailers: set[str]) -> None:
+        """Only stocking a product opens a retailer, which then joins `retailers`."""
+        if change.price is not None:
+            amount("price", change.price)
+        retailer = short_text("retailer_id", change.retailer_id)
+        if retailer and retailers:  # without an assortment, any name will do
+            if not change.available and retailer not in retailers:
+                raise UnknownIdError("retailer_id", f"no assortment names {retailer[:80]!r}")
+            retailers.add(retailer)
 
     def _upsert(self, products: pl.DataFrame) -> None:
         rows = self.catalog.upsert(products)
@@ -123,16 +133,20 @@ class LiveChanges:
         self.stock.refresh(np.array(rows, np.int64))
 
     def _fold(self) -> None:
-        try:
-            while self._unfolded.is_set():
-                self._unfolded.clear()
+        """Started with `_folding` held."""
+        again = True
+        while again:
+            self._unfolded.clear()
+            try:
                 for task in self.tasks.values():
                     for plugin in task.engine.plugins:
                         task.engine.call(plugin, plugin.fold)
-        except Exception:
-            _log.exception("live changes stay unfolded, which only slows queries")
-        finally:
-            self._folding.release()
+            except Exception:
+                _log.exception("live changes stay unfolded, which only slows queries")
+            finally:
+                self._folding.release()
+            # Asked after the release: a change that came before it could not start a thread.
+            again = self._unfolded.is_set() and self._folding.acquire(blocking=False)
 
 
 def _references(change: Change) -> Iterator[tuple[str, str]]:

@@ -101,7 +101,10 @@ class Model:
         self._live.check(changes)
 
     def apply(self, changes: Sequence[Change], *, check: bool = True) -> None:
-        """Make live changes in memory, all or none. The next query sees them.
+        """Make live changes in memory. The next query sees them.
+
+        A `RequestError` means that none was made. After a `PluginError` some may have been, and the
+        products that the plugin failed on count as deleted: load the model again.
 
         With `check=False`, as when a journal is replayed, those that name unknown products are
         skipped.

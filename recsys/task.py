@@ -11,6 +11,7 @@ import polars as pl
 
 from recsys.engine.pipeline import Engine
 from recsys.engine.settings import PipelineSettings
+from recsys.errors import ConfigError
 from recsys.plugins.context import Context
 
 Part = TypeVar("Part")
@@ -56,8 +57,12 @@ class Task(ABC):
 
 def cores() -> int:
     """How many threads bulk work uses: RECSYS_THREADS, or else this process's cores."""
+    if given := os.environ.get("RECSYS_THREADS", "").strip():
+        if not given.isdecimal():
+            raise ConfigError(f"RECSYS_THREADS must be a whole number, not {given!r}")
+        return max(1, int(given))
     available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, int(os.environ.get("RECSYS_THREADS") or available or 1))
+    return available or 1
 
 
 def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:

@@ -85,9 +85,19 @@ class Scorer(Plugin):
 class Filter(Plugin):
     """A hard rule that no score overrides."""
 
+    enforces: ClassVar[Sequence[str]] = ()  # request fields that are refused without such a filter
+
     @abstractmethod
     def keep(self, queries: Any, candidates: Candidates) -> np.ndarray:
         """Whether each candidate may stay."""
+
+    def eligible(self, queries: Any) -> np.ndarray | None:
+        """For one query, a mask over the catalog that is False only where `keep` would be.
+
+        Replacement uses it to refill a short list from a large shelf. Give one if the rule may
+        allow very few products, and the mask can be kept between queries.
+        """
+        return None
 
 
 class Ensembler(Plugin):

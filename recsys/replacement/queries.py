@@ -13,7 +13,7 @@ from recsys.arrays import Ragged
 from recsys.catalog import Catalog
 from recsys.engine.batches import Queries
 from recsys.errors import RequestError
-from recsys.limits import MAX_LIMIT, MAX_LIST_LENGTH, MAX_TEXT_LENGTH
+from recsys.limits import MAX_LIMIT, listed, short_text, whole_number
 from recsys.requests import ReplacementRequest
 from recsys.stock import Shelf, Stock
 from recsys.text.diets import Diets, NeedError
@@ -111,10 +111,8 @@ class RequestReader:
     def read(self, request: ReplacementRequest) -> Question:
         if not request.source_id:
             raise RequestError("source_id", "is required")
-        if request.client_id and len(request.client_id) > MAX_TEXT_LENGTH:
-            raise RequestError("client_id", f"is longer than {MAX_TEXT_LENGTH:,} characters")
-        if request.retailer_id and len(request.retailer_id) > MAX_TEXT_LENGTH:
-            raise RequestError("retailer_id", f"is longer than {MAX_TEXT_LENGTH:,} characters")
+        short_text("client_id", request.client_id)
+        short_text("retailer_id", request.retailer_id)
         source = self.catalog.row(request.source_id, "source_id")
         needs = self._needs("needs", request.needs)
         if needs:
@@ -134,11 +132,11 @@ class RequestReader:
         )
 
     def _rows(self, field: str, product_ids: Sequence[str]) -> list[int]:
-        return self.catalog.split_known(_listed(field, product_ids))[0] if product_ids else []
+        return self.catalog.split_known(listed(field, product_ids))[0] if product_ids else []
 
     def _needs(self, field: str, names: Sequence[str]) -> int:
         try:
-            return self.diets.bits(_listed(field, names)) if names else 0
+            return self.diets.bits(listed(field, names)) if names else 0
         except NeedError as error:
             raise RequestError(field, str(error)) from None
 
@@ -153,17 +151,3 @@ class RequestReader:
     def _check_enforced(self, field: str) -> None:
         if field not in self.enforced:
             raise RequestError(field, "this bundle was trained without the filter that applies it")
-
-
-def whole_number(field: str, value: int, most: int) -> int:
-    if not 1 <= value <= most or value != int(value):
-        raise RequestError(field, f"must be a whole number from 1 to {most:,}")
-    return int(value)
-
-
-def _listed(field: str, texts: Sequence[str]) -> Sequence[str]:
-    if isinstance(texts, str):
-        raise RequestError(field, "must be a list, not one text")
-    if len(texts) > MAX_LIST_LENGTH:
-        raise RequestError(field, f"has more than {MAX_LIST_LENGTH:,} entries")
-    return texts

@@ -1,16 +1,21 @@
 """The best substitutes for a batch of questions, as flat arrays."""
 
 from collections.abc import Iterator, Mapping
+from math import inf, isnan
 from typing import NamedTuple
 
 import numpy as np
 
 from recsys.engine.batches import Candidates, Ranking
+from recsys.engine.fusion import fuse
 from recsys.engine.pipeline import Engine
 from recsys.replacement.amounts import terms_of_sale
 from recsys.replacement.queries import Question, ReplacementQueries
 from recsys.replacement.settings import settings_of
 from recsys.stock import Shelf
+
+_MOST_FILTERED = 5_000  # eligible products that the filters read in full for one short list
+_WIDE_SEARCH = 2_000  # the cap on candidates in the search that stands in for more
 
 
 class Shortlists(NamedTuple):
@@ -41,10 +46,12 @@ def shortlists(
     offsets = first.ranking.candidates.offsets.tolist()
     for query, (number, question) in enumerate(questions.items()):
         found = offsets[query + 1] - offsets[query]
-        if found < question.limit:
-            shelf = _narrowed(engine, question)
-            if np.count_nonzero(shelf.allowed) > found:
-                again = {number: question._replace(shelf=shelf)}
+        if found < question.limit and not _cannot_be_priced(question):
+            rows = _narrowed(engine, question)
+            if len(rows) > found:
+                allowed = np.zeros(len(question.shelf.allowed), bool)
+                allowed[rows] = True
+                again = {number: question._replace(shelf=Shelf(allowed, question.shelf.prices))}
                 yield _shortlists(engine, again, least_probability)
 
 
@@ -72,13 +79,28 @@ def _shortlists(
     return Shortlists(list(questions), queries, ranking, offsets, positions, items, chances, *terms)
 
 
-def _narrowed(engine: Engine, question: Question) -> Shelf:
+def _narrowed(engine: Engine, question: Question) -> np.ndarray:
+    """The rows that every filter allows, of a pool whose size does not grow with the shelf."""
     queries = ReplacementQueries.of([question])
-    rows = np.flatnonzero(question.shelf.allowed).astype(np.int32)
-    candidates = Candidates(np.array([0, len(rows)]), rows)
+    candidates = _pool(engine, question, queries)
     for rule in engine.filters:
         candidates = candidates.where(engine.passes(rule, queries, candidates))
-    allowed = np.zeros_like(question.shelf.allowed)
-    allowed[candidates.items] = True
-    allowed[queries.excluded.values] = False
-    return Shelf(allowed, question.shelf.prices)
+    return candidates.items[~np.isin(candidates.items, queries.excluded.values)]
+
+
+def _pool(engine: Engine, question: Question, queries: ReplacementQueries) -> Candidates:
+    """Every eligible product if they are few, or else a wide search among them."""
+    allowed = question.shelf.allowed
+    for rule in engine.filters:
+        if (eligible := engine.call(rule, rule.eligible, queries)) is not None:
+            allowed = allowed & eligible
+    if np.count_nonzero(allowed) <= _MOST_FILTERED:
+        rows = np.flatnonzero(allowed).astype(np.int32)
+        return Candidates(np.array([0, len(rows)]), rows)
+    wide = ReplacementQueries.of([question._replace(shelf=Shelf(allowed, question.shelf.prices))])
+    cap = _WIDE_SEARCH + 4 * question.limit
+    return fuse(wide, [engine.retrieve(each, wide, cap, []) for each in engine.retrievers])
+
+
+def _cannot_be_priced(question: Question) -> bool:
+    return question.max_price_ratio < inf and isnan(question.shelf.prices[question.source])

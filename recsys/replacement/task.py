@@ -11,18 +11,12 @@ from recsys.answers import Replacements, Substitute
 from recsys.changes import ReplacementFeedback
 from recsys.engine.batches import History
 from recsys.errors import RequestError
-from recsys.limits import MAX_LIMIT
+from recsys.limits import MAX_LIMIT, whole_number
 from recsys.plugins.context import Context
 from recsys.replacement.events import events_by_source
 from recsys.replacement.examples import examples_of, figures_of, no_examples
 from recsys.replacement.holdout import hold_back
-from recsys.replacement.queries import (
-    Question,
-    ReplacementQueries,
-    RequestReader,
-    by_shelf,
-    whole_number,
-)
+from recsys.replacement.queries import Question, ReplacementQueries, RequestReader, by_shelf
 from recsys.replacement.settings import ReplacementSettings
 from recsys.replacement.shortlists import Shortlists, shortlists
 from recsys.requests import ReplacementRequest
@@ -52,7 +46,7 @@ class Replacement(Task):
         super().__init__(context)
         self.source_events = np.zeros(0, np.int32)
         self.labelled = False
-        enforced = {name for rule in self.engine.filters for name in getattr(rule, "enforces", ())}
+        enforced = {name for rule in self.engine.filters for name in rule.enforces}
         self._reader = RequestReader(self.catalog, self.stock, self.settings.diets, enforced)
 
     @property
@@ -149,11 +143,6 @@ class Replacement(Task):
         """
         for group in by_shelf(self._questions(enumerate(requests), {})):
             yield list(group), ReplacementQueries.of(list(group.values()))
-
-    def training_events(self, product_id: str) -> int:
-        """How many training events a product was the source of. With none it is cold."""
-        row = self.catalog.row(product_id)
-        return int(self.source_events[row]) if row < len(self.source_events) else 0
 
     def observe(self, feedback: Sequence[ReplacementFeedback]) -> None:
         rows = []

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from recsys.answers import FilledSet, Suggestion
+from recsys.locks import ReadWriteLock
+from recsys.requests import PrefillRequest
 from recsys.selection.limits import Limits
 
 _TRIES_PER_SET = 3  # sampling may repeat a set
@@ -25,10 +27,20 @@ Ranker = Callable[[Sequence[int], np.ndarray], Step]
 
 
 class Filler:
-    """Fills one request."""
+    """Fills one request. It takes the lock for each set, so that a write waits for one at most."""
 
-    def __init__(self, limits: Limits, rank: Ranker, ids: Sequence[str]) -> None:
-        self.request, self.limits, self.rank, self.ids = limits.request, limits, rank, ids
+    limits: Limits  # of the set being filled: between sets, the catalog may grow
+
+    def __init__(
+        self,
+        request: PrefillRequest,
+        lock: ReadWriteLock,
+        current_limits: Callable[[], Limits],
+        rank: Ranker,
+        ids: Sequence[str],
+    ) -> None:
+        self.request, self.lock, self.current_limits = request, lock, current_limits
+        self.rank, self.ids = rank, ids
         self.temperature = self.request.temperature
         self.random = np.random.default_rng(self.request.seed) if self.temperature else None
 
@@ -38,15 +50,17 @@ class Filler:
         barred: list[int] = []
         longest = 0
         for _ in range(self.request.count * (_TRIES_PER_SET if self.temperature else 1)):
-            chosen, added = self._fill(locked, barred)
+            with self.lock:
+                self.limits = self.current_limits()
+                chosen, added = self._fill(locked, barred)
+                total, unmet = float(self.limits.prices[chosen].sum()), self.limits.unmet(chosen)
             if len(chosen) >= longest:
                 longest = len(chosen)
-                total = float(self.limits.prices[chosen].sum())
                 filled = FilledSet(
                     [self.ids[row] for row in locked],
                     added,
                     None if np.isnan(total) else round(total, 8),
-                    self.limits.unmet(chosen),
+                    unmet,
                 )
                 found.setdefault(frozenset(chosen), filled)
             if len(found) == self.request.count or not added:

@@ -1,6 +1,6 @@
 """The selection pipeline: what to add to a set, whole sets, and how well a set hangs together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -84,47 +84,45 @@ class Selection(Task):
         """What to add to each set next. A request that cannot be answered gets an `error`."""
         answers: dict[int, Completion] = {}
         # A long list widens the search, so it must not share a batch with a short one.
-        batches: dict[tuple[str | None, int], dict[int, Asked]] = {}
-        with self.lock:
-            for at, request in enumerate(requests):
-                try:
-                    check_limit(request.limit)
-                    self.stock.shelf(request.retailer_id)
-                    asked = Asked.of(request, self.catalog)
-                except RequestError as error:
-                    answers[at] = Completion(error=error)
-                else:
-                    batches.setdefault((request.retailer_id, request.limit), {})[at] = asked
-            for batch in batches.values():
-                places = list(batch)
-                for start in range(0, len(places), _QUERIES_AT_ONCE):
-                    part = places[start : start + _QUERIES_AT_ONCE]
-                    completed = self._complete([batch[at] for at in part], explain)
-                    answers.update(zip(part, completed, strict=True))
+        batches: dict[tuple[str | None, int], list[int]] = {}
+        for at, request in enumerate(requests):
+            try:
+                check_limit(request.limit)
+            except RequestError as error:
+                answers[at] = Completion(error=error)
+            else:
+                batches.setdefault((request.retailer_id, request.limit), []).append(at)
+        for places in batches.values():
+            for start in range(0, len(places), _QUERIES_AT_ONCE):
+                part = {at: requests[at] for at in places[start : start + _QUERIES_AT_ONCE]}
+                with self.lock:
+                    answers.update(self._complete_valid(part, explain))
         return [answers[at] for at in range(len(requests))]
 
     def prefill(self, request: PrefillRequest, *, explain: bool = False) -> Prefill:
         """Whole sets around the locked items. A limit is reported if it cannot be met."""
         check_prefill(request)
         fallbacks: dict[str, None] = {}
+        retailer = request.start.retailer_id
         with self.lock:
-            shelf = self.stock.shelf(request.start.retailer_id)
             asked = Asked.of(request.start, self.catalog)
-            if len(asked.items) > request.size:
-                raise RequestError("size", f"is less than the {len(asked.items)} locked items")
+        if len(asked.items) > request.size:
+            raise RequestError("size", f"is less than the {len(asked.items)} locked items")
 
-            def rank(chosen: Sequence[int], allowed: np.ndarray) -> Step:
-                so_far = asked.with_items(chosen)
-                ranked = self._rank([so_far], Shelf(allowed, shelf.prices))
-                fallbacks.update(dict.fromkeys(ranked.fallback(0, so_far).split("; ")))
-                return Step(
-                    ranked.ranking.candidates.items,
-                    ranked.probabilities,
-                    lambda at: ranked.suggestions(0, np.array([at]), explain)[0],
-                )
+        def limits() -> Limits:
+            return Limits(request, self.stock.shelf(retailer), asked.excluded, self._categories)
 
-            limits = Limits(request, shelf, asked.excluded, self._categories)
-            sets = Filler(limits, rank, self.catalog.ids).sets(list(asked.items))
+        def rank(chosen: Sequence[int], allowed: np.ndarray) -> Step:
+            so_far = asked.with_items(chosen)
+            ranked = self._rank([so_far], Shelf(allowed, self.stock.shelf(retailer).prices))
+            fallbacks.update(dict.fromkeys(ranked.fallback(0, so_far).split("; ")))
+            return Step(
+                ranked.ranking.candidates.items,
+                ranked.probabilities,
+                lambda at: ranked.suggestions(0, np.array([at]), explain)[0],
+            )
+
+        sets = Filler(request, self.lock, limits, rank, self.catalog.ids).sets(list(asked.items))
         return Prefill(sets, asked.unknown_ids, "; ".join(filter(None, fallbacks)))
 
     def score(self, request: SetRequest, *, explain: bool = False) -> SetScore:
@@ -219,6 +217,20 @@ class Selection(Task):
         shifts = np.where(carts.lengths > 0, totals[-1] - totals[:-1], np.nan)
         gains = np.einsum("ij,ij->i", (encoded - encoded[-1])[owners], vectors[candidates.items])
         return (gains + shifts[owners]).astype(np.float32)
+
+    def _complete_valid(
+        self, requests: Mapping[int, SetRequest], explain: bool
+    ) -> dict[int, Completion]:
+        answers, valid = {}, {}
+        for at, request in requests.items():
+            try:
+                self.stock.shelf(request.retailer_id)
+                valid[at] = Asked.of(request, self.catalog)
+            except RequestError as error:
+                answers[at] = Completion(error=error)
+        if valid:
+            answers.update(zip(valid, self._complete(list(valid.values()), explain), strict=True))
+        return answers
 
     def _complete(self, batch: Sequence[Asked], explain: bool) -> list[Completion]:
         first = batch[0].request

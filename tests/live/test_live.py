@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +16,7 @@ from recsys.changes import (
 )
 from recsys.errors import RequestError, UnknownIdError
 from recsys.locks import ReadWriteLock
+from recsys.requests import PrefillRequest
 
 
 @pytest.fixture
@@ -148,3 +150,64 @@ def test_readers_never_see_half_of_a_write():
         done.set()
         for reader in readers:
             reader.result()
+
+
+def test_only_stocking_a_product_opens_a_retailer(live_model, source):
+    with pytest.raises(UnknownIdError, match="tpyo"):
+        live_model.apply([Availability(source, False, "tpyo")])
+    assert "tpyo" not in live_model.stock.retailer_ids
+    live_model.apply([Availability(source, True, "new"), Availability(source, False, "new")])
+    live_model.apply([Availability(source, False, "new")])
+    assert "new" in live_model.stock.retailer_ids
+
+
+def test_a_change_that_comes_as_folding_ends_is_folded(live_model, source, monkeypatch):
+    lock, folds, folded_twice = threading.Lock(), [], threading.Event()
+
+    def release():
+        if len(folds) == 1:
+            live_model.apply([Availability(source, True)])
+        lock.release()
+
+    def fold():
+        folds.append(None)
+        if len(folds) == 2:
+            folded_twice.set()
+
+    live_model._live._folding = SimpleNamespace(acquire=lock.acquire, release=release)
+    monkeypatch.setattr(live_model.replacement.engine.ensembler, "fold", fold)
+    live_model.apply([Availability(source, False)])
+    assert folded_twice.wait(30)
+
+
+def write_after_first_read(model, monkeypatch, changes):
+    """Make changes when the lock is first given up after a ranking."""
+    pending, ranked = [changes], []
+    model.selection.engine.on_stage = lambda stage, _: ranked.append(stage)
+    leave = ReadWriteLock.__exit__
+
+    def leave_and_write(lock, *error):
+        leave(lock, *error)
+        if ranked and pending and threading.current_thread() is threading.main_thread():
+            model.apply(pending.pop())
+
+    monkeypatch.setattr(ReadWriteLock, "__exit__", leave_and_write)
+
+
+def test_a_write_comes_between_the_sets_of_a_prefill(live_model, source, monkeypatch):
+    request = PrefillRequest(SetRequest([source]), 3, count=2, budget=1e6, max_per_category=2)
+    before = live_model.selection.prefill(request).sets
+    gone = before[1].added[0].product_id
+    grown = UpsertProduct({"product_id": "new", "name": "Novelty"})
+    write_after_first_read(live_model, monkeypatch, [grown, DeleteProduct(gone)])
+    first, second = live_model.selection.prefill(request).sets
+    assert first == before[0]
+    assert gone not in [each.product_id for each in second.added]
+
+
+def test_a_write_comes_between_the_slices_of_a_batch(live_model, source, monkeypatch):
+    best = suggested(live_model, source)[0]
+    write_after_first_read(live_model, monkeypatch, [DeleteProduct(best)])
+    first, *_, last = live_model.selection.complete([SetRequest([source])] * 129)
+    assert best in [each.product_id for each in first.suggestions]
+    assert best not in [each.product_id for each in last.suggestions]

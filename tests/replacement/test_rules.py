@@ -1,5 +1,7 @@
 import math
 import random
+import tomllib
+from importlib.resources import files
 
 import polars as pl
 import pytest
@@ -7,8 +9,9 @@ import pytest
 import recsys
 from recsys.changes import Availability, DeleteProduct, UpsertProduct
 from recsys.errors import RequestError, UnknownIdError
+from recsys.replacement import shortlists
 from recsys.requests import ReplacementRequest
-from recsys.text.diets import Diets
+from recsys.text.diets import DEFAULT_NEEDS, Diets
 
 
 def test_the_same_size_comes_first_and_other_departments_never(grocer, offered):
@@ -76,7 +79,9 @@ def test_the_list_of_needs_is_configurable(groceries, offered):
     assert "beef" in offered(recsys.train(groceries, only="replacement", config=config), "vegan")
 
 
-def test_a_rare_need_still_gets_a_full_list(offered):
+@pytest.mark.parametrize("most_filtered", [5000, 100, 5])
+def test_a_rare_need_still_gets_a_full_list(offered, monkeypatch, most_filtered):
+    monkeypatch.setattr(shortlists, "_MOST_FILTERED", most_filtered)
     plain = [{"product_id": f"p{n}", "name": f"Oat Cookies {n}", "tags": ""} for n in range(1500)]
     rare = [
         {"product_id": f"k{n}", "name": f"Ginger Snap Bakehouse Cookies {n}", "tags": "kosher"}
@@ -89,6 +94,43 @@ def test_a_rare_need_still_gets_a_full_list(offered):
     table = model.replace([{"source_id": "p0", "needs": "kosher"}, {"source_id": "p1"}])
     assert table.filter(source_id="p0")["product_id"].to_list() == list(found)
     assert len(table) == 20
+
+
+def test_a_short_list_does_not_filter_a_large_shelf(offered, monkeypatch):
+    monkeypatch.setattr(shortlists, "_MOST_FILTERED", 100)
+    monkeypatch.setattr(shortlists, "_WIDE_SEARCH", 200)
+    products = [
+        {"product_id": f"p{n}", "name": f"Oat Cookies {n}", "price": 1.0 if n else None}
+        for n in range(1500)
+    ]
+    model = recsys.train(products, only="replacement")
+    engine, read = model.replacement.engine, []
+    passes = engine.passes
+
+    def counted(rule, queries, candidates):
+        read.append(len(candidates.items))
+        return passes(rule, queries, candidates)
+
+    monkeypatch.setattr(engine, "passes", counted)
+    assert not offered(model, "p1", max_price_ratio=0.5)
+    assert len(read) == 2 * len(engine.filters)
+    assert max(read) < 400
+    read.clear()
+    assert not offered(model, "p0", max_price_ratio=0.5)  # with no price, once is enough
+    assert len(read) == len(engine.filters)
+
+
+def test_a_short_list_is_refilled_from_products_as_they_are_now(grocer, offered):
+    assert not offered(grocer, "milk", needs=["kosher"])
+    fields = grocer.product("own-milk") | {"product_id": "new", "tags": ["kosher"]}
+    grocer.apply([UpsertProduct(fields)])
+    assert list(offered(grocer, "milk", needs=["kosher"])) == ["new"]
+
+
+@pytest.mark.parametrize("preset", ["default", "siamese"])
+def test_presets_list_the_default_needs(preset):
+    text = (files("recsys_plugins") / f"presets/replacement/{preset}.toml").read_text()
+    assert tomllib.loads(text)["needs"] == list(DEFAULT_NEEDS)
 
 
 def test_prices_and_quantities(grocer, offered):

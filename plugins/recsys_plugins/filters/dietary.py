@@ -10,6 +10,7 @@ from recsys.replacement.queries import ReplacementQueries
 from recsys.replacement.settings import settings_of
 
 _STATED, _SATISFIED, _ALCOHOLIC, _ORGANIC = range(4)
+_KEPT_MASKS = 64
 
 
 class Dietary(Filter, Scorer):
@@ -24,6 +25,7 @@ class Dietary(Filter, Scorer):
     def setup(self) -> None:
         self.diets = settings_of(self.context).diets
         self.facts = np.zeros((0, 4), np.uint64)
+        self._masks: dict[tuple[int, ...], np.ndarray] = {}  # see `eligible`
         # Asking for alcohol-free rules out alcohol; a cola need not say that it has none.
         has_need = "alcohol-free" in self.diets.names
         self._sober = np.uint64(self.diets.bits(["alcohol-free"]) if has_need else 0)
@@ -32,6 +34,7 @@ class Dietary(Filter, Scorer):
         read = self.diets.read(products)
         columns = (read.stated, read.satisfied, read.alcoholic, read.organic)
         self.facts = put(self.facts, rows, np.column_stack(columns))
+        self._masks.clear()
 
     def flags(self, rows: np.ndarray) -> np.ndarray:
         """A column for each need that products satisfy, then for alcohol and for organic."""
@@ -42,6 +45,17 @@ class Dietary(Filter, Scorer):
     def keep(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         asked = (queries.sources, queries.needs, queries.waived)
         return _safe(self.facts, self._sober, *asked, *candidates)
+
+    def eligible(self, queries: ReplacementQueries) -> np.ndarray:
+        source = self.facts[queries.sources[0]].tolist()
+        key = (source[_STATED], source[_ALCOHOLIC], int(queries.needs[0]), int(queries.waived[0]))
+        mask = self._masks.get(key)
+        if mask is None:
+            if len(self._masks) >= _KEPT_MASKS:
+                self._masks.clear()
+            rows = np.arange(len(self.facts), dtype=np.int32)
+            mask = self._masks[key] = self.keep(queries, Candidates(np.array([0, len(rows)]), rows))
+        return mask
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         safe = self.keep(queries, candidates)
