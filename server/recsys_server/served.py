@@ -33,7 +33,7 @@ class Served:
     def __init__(self, bundle: Path, journal: Journal) -> None:
         self.bundle, self.journal = bundle, journal
         self.started = time.time()
-        self.writable = True  # False from a write that the journal refused until one that it takes
+        self.writable = True  # False from a write that the journal refused until it has room again
         self.on_change: Callable[[], None] = lambda: None  # of the model or of `writable`
         self._writing = threading.Lock()
         self._reloading = threading.Lock()
@@ -150,3 +150,5 @@ class Served:
                 self.journal.prune(trained)
             except RecsysError as error:
                 log.warning("trained events stay in the journal for now", cause=str(error))
+            else:
+                self.writable |= self.journal.feedback < self.journal.feedback_limit

@@ -73,7 +73,8 @@ def test_replay_gives_the_shelves_that_the_changes_gave(journal, bundle_path, sh
     chance, live, replayed = random.Random(seed), *(recsys.load(bundle_path) for _ in range(2))
     products = shop.products["product_id"].head(25).to_list()
     retailers = [None, *live.stock.retailer_ids[:2], "opened today"]
-    changes = [random_change(chance, products, retailers) for _ in range(300)]
+    changes = [Availability(products[0], True, "opened today")]
+    changes += [random_change(chance, products, retailers) for _ in range(300)]
     live.apply(changes)
     journal.append(changes)
     with snapshot(journal.folder) as view:
@@ -157,6 +158,39 @@ def test_edits_are_merged_into_earlier_tables(journal):
     assert tables["assortment"].rows() == [("shop", "a", 1.0), ("shop", "c", 2.0)]
     assert journal_positions(tables) == {journal.id: {"products": 5}}
     assert journal_positions(export(journal.folder, {}).tables) == {}
+
+
+def test_products_remember_every_journal_exported_onto_them(journal, tmp_path):
+    tables = {"products": [{"product_id": name, "name": name} for name in "abcd"]}
+    (tmp_path / "other").mkdir()
+    with closing(Journal(tmp_path / "other", feedback_limit=1)) as other:
+        journal.append([DeleteProduct("a")])
+        other.append([DeleteProduct("b"), UpsertProduct({"product_id": "c", "name": "New"})])
+        for each in (journal, other, journal):
+            tables = export(each.folder, tables).tables
+    assert tables["products"]["name"].to_list() == ["d", "New"]
+    assert journal_positions(tables) == {journal.id: {"products": 1}, other.id: {"products": 2}}
+
+
+@pytest.mark.parametrize("exported_between", [False, True])
+def test_a_late_report_without_an_outcome_keeps_the_outcome(journal, exported_between):
+    journal.append([SetFeedback("s", ["a", "b"], ["b"])])
+    earlier = export(journal.folder, {}).tables if exported_between else {}
+    journal.append([SetFeedback("s", ["a", "b"])])
+    tables = export(journal.folder, earlier).tables
+    assert tables["sets"]["product_id", "kept"].rows() == [("a", False), ("b", True)]
+    assert journal_positions(tables) == {journal.id: {"sets": 2}}
+
+
+def test_manual_verdicts_outlive_export_and_training(journal, shop):
+    (refused, name), (chosen, _) = shop.products["product_id", "name"].head(2).rows()
+    wrong, odd = recsys.Offer(name), recsys.Offer("zorbix quantum thing")
+    journal.append([MatchFeedback(wrong, refused, False), MatchFeedback(odd, chosen, True)])
+    offers = export(journal.folder, {"offers": shop.offers.head(600)}).tables["offers"]
+    model = recsys.train(shop.products, offers=offers, only="matching")
+    rejected, confirmed = model.matching.match([wrong, odd])
+    assert refused not in [each.product_id for each in rejected.candidates]
+    assert (confirmed.product_id, confirmed.reason) == (chosen, "matched by a manual match")
 
 
 def test_an_export_says_when_it_lacks_pruned_events(journal):

@@ -10,6 +10,7 @@ import pytest
 
 import recsys
 from benchmarks.endurance import lost_or_repeated
+from recsys.cli.processes import health_status
 from recsys.tables import read_table
 from recsys_api.v1.admin_pb2 import ReloadRequest
 from recsys_api.v1.catalog_pb2 import SetAvailabilityRequest
@@ -160,6 +161,8 @@ def test_a_bundle_trained_on_an_export_counts_each_event_once(bundle_path, shop,
         sidecar.record(*events)
         with fails("RESOURCE_EXHAUSTED", "--journal-limit"):
             sidecar.record(approval(source, candidate))
+        sidecar.client.reload(ReloadRequest())
+        assert health_status(sidecar.address, "recsys_api.v1.FeedbackService") == "NOT_SERVING"
 
         for _ in range(2):
             out = ["--out", tables, "--format", "parquet"]
@@ -168,6 +171,7 @@ def test_a_bundle_trained_on_an_export_counts_each_event_once(bundle_path, shop,
         trained = recsys.train(**given, only="replacement")
         trained.save(bundle)
         sidecar.client.reload(ReloadRequest())
+        assert health_status(sidecar.address, "recsys_api.v1.FeedbackService") == "SERVING"
 
         (expected,) = trained.replacement.replace([recsys.ReplacementRequest(source)], explain=True)
         served = sidecar.replacements(source, explain=True).replacements

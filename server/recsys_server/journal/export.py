@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from recsys.changes import DeleteProduct
+from recsys.changes import DeleteProduct, SetFeedback
 from recsys.errors import TableError
 from recsys.labels import journal_positions, without_journal_columns
 from recsys.tables import TableKind, TableSource, read_table
@@ -64,7 +64,19 @@ def _products(journal: Snapshot, base: pl.DataFrame, held: int) -> pl.DataFrame:
     )
     if base.is_empty():
         return table  # it cannot show deletions, so it must not claim to hold them
-    return table.with_columns(journal_id=pl.lit(journal.id), journal_position=journal.last_position)
+    # The rows take turns to name each journal that the table holds, this one first.
+    earlier = journal_positions({"products": base})
+    earlier.pop(journal.id, None)
+    stamps = pl.DataFrame(
+        [
+            _stamp(journal, journal.last_position),
+            *(
+                {"journal_id": other, "journal_position": earlier[other]["products"]}
+                for other in sorted(earlier)
+            ),
+        ]
+    )
+    return table.hstack(stamps[pl.int_range(len(table), eager=True) % len(stamps)])
 
 
 def _assortment(journal: Snapshot, base: pl.DataFrame, held: int) -> pl.DataFrame:
@@ -85,8 +97,18 @@ def _impressions(journal: Snapshot, base: pl.DataFrame, held: int) -> pl.DataFra
 
 
 def _sets(journal: Snapshot, base: pl.DataFrame, held: int) -> pl.DataFrame:
-    """A set that is reported again, as when its outcome is known, replaces the earlier report."""
-    latest = {event.set_id: (at, event) for at, event in journal.changes({"set": held})}
+    """A later report of a set replaces the earlier one, unless that would lose its outcome."""
+    latest: dict[str, tuple[int, SetFeedback]] = {}
+    for at, report in journal.changes({"set": held}):
+        _, earlier = latest.get(report.set_id, (at, report))
+        loses_outcome = report.kept_ids is None and earlier.kept_ids is not None
+        latest[report.set_id] = (at, earlier if loses_outcome else report)
+    decided = set(base.drop_nulls("kept")["set_id"].unique()) if "kept" in base.columns else set()
+    late = {
+        set_id: at
+        for set_id, (at, event) in latest.items()
+        if event.kept_ids is None and set_id in decided
+    }
     rows = [
         {
             **event.context,
@@ -98,9 +120,16 @@ def _sets(journal: Snapshot, base: pl.DataFrame, held: int) -> pl.DataFrame:
             **_stamp(journal, position),
         }
         for position, event in latest.values()
+        if event.set_id not in late
         for product_id in event.product_ids
     ]
-    return _joined(base.filter(~pl.col("set_id").is_in(list(latest))), "sets", rows)
+    table = base.filter(~pl.col("set_id").is_in(list(latest)))
+    if late:  # their rows stay, and stand for the late reports too
+        position = pl.col("set_id").replace_strict(late, return_dtype=pl.Int64)
+        stayed = base.filter(pl.col("set_id").is_in(list(late)))
+        stayed = stayed.with_columns(journal_id=pl.lit(journal.id), journal_position=position)
+        table = pl.concat([table, stayed], how="diagonal")
+    return _joined(table, "sets", rows)
 
 
 def _offers(journal: Snapshot, base: pl.DataFrame, held: int) -> pl.DataFrame:
@@ -114,7 +143,7 @@ def _offers(journal: Snapshot, base: pl.DataFrame, held: int) -> pl.DataFrame:
             row |= {"product_id": event.product_id}
         else:
             row |= {"product_id": None, "decision": "rejected", "candidate_id": event.product_id}
-        rows.append(row | _stamp(journal, position))
+        rows.append(row | {"reason": "a manual match"} | _stamp(journal, position))
     return _joined(base, "offers", rows)
 
 
