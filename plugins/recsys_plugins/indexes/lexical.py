@@ -11,6 +11,9 @@ from recsys.locks import ReadWriteLock
 
 _FOLD_ABOVE = 512  # changed documents, which every search scores exactly until they are folded in
 _PARTIAL = 0.3  # of `within`: partial scores are rough, so more of them go on to be scored exactly
+# Partial sums are kept by a document's low bits, so that they stay in the processor's cache. In a
+# larger index the first document to reach a slot keeps it, and the rarest terms are read first.
+_SLOTS = 1 << 17
 COSINE, QUERY_COVERED, DOCUMENT_COVERED = range(3)
 
 
@@ -25,7 +28,7 @@ class LexicalIndex:
         self.norms = np.zeros(0, np.float32)
         self.offsets = np.zeros(2, np.int64)
         self.postings = np.zeros(0, np.int32)
-        self._recent = np.zeros(0, np.int32)
+        self._keep_recent(np.zeros(0, np.int32))
 
     def build(self, terms: Ragged) -> None:
         """Start afresh with these documents."""
@@ -35,23 +38,24 @@ class LexicalIndex:
         rarity = 1 + np.log((1 + terms.size) / (1 + np.diff(self.offsets)))
         self.weights = np.square(rarity).astype(np.float32)
         self.norms = _norms(terms, self.weights)
-        self._recent = np.zeros(0, np.int32)
+        self._keep_recent(np.zeros(0, np.int32))
 
     def put(self, rows: np.ndarray, terms: Ragged) -> None:
         """Add or replace documents. Their old postings stay, and only waste a little work."""
         self.terms = self.terms.put(rows, terms)
         self.norms = put(self.norms, rows, _norms(terms, self.weights))
-        self._recent = np.concatenate([self._recent, rows.astype(np.int32)])
+        self._keep_recent(np.concatenate([self._changes, rows.astype(np.int32)]))
 
     def fold(self, lock: ReadWriteLock) -> None:
         with lock:
-            folded = len(self._recent)
+            folded = len(self._changes)
             if folded <= _FOLD_ABOVE:
                 return
             snapshot = Ragged(self.terms.starts.copy(), self.terms.ends.copy(), self.terms.values)
         offsets, postings = _invert(snapshot, len(self.weights))
         with lock.writing():
-            self.offsets, self.postings, self._recent = offsets, postings, self._recent[folded:]
+            self.offsets, self.postings = offsets, postings
+            self._keep_recent(self._changes[folded:])
 
     def search(
         self,
@@ -75,7 +79,7 @@ class LexicalIndex:
             max(budget, 20 * count),
             within,
             scratch("term weights", len(self.weights)),
-            scratch("document sums", len(self.norms)),
+            scratch("document sums", _SLOTS),
         )
         return Candidates(*found)
 
@@ -84,6 +88,9 @@ class LexicalIndex:
         wanted = scratch("term weights", len(self.weights))
         documents = (self.terms, self.weights, self.norms)
         return _similarity(queries, candidates.offsets, candidates.items, documents, wanted)
+
+    def _keep_recent(self, changes: np.ndarray) -> None:
+        self._changes, self._recent = changes, np.unique(changes)
 
 
 @kernel
@@ -162,34 +169,27 @@ def _search(
     offsets, postings, recent = inverted
     mask, size = len(weights) - 1, len(queries.starts)
     found_offsets, found = np.zeros(size + 1, np.int64), np.empty(size * count, np.int32)
-    touched = np.empty(2 * budget + len(recent) + 1, np.int32)
-    scores = np.empty(len(touched), np.float32)
+    touched = np.empty(2 * budget + 1, np.int32)
+    scores = np.empty(len(touched) + len(recent), np.float32)
     for query in range(size):
         buckets = row_of(queries, query) & mask
         for bucket in buckets:
             wanted[bucket] = weights[bucket]
         for item in row_of(excluded, query):
-            sums[item] = 1  # as if touched already, so it is never listed
-        held = 0
-        for item in recent:
-            if sums[item] == 0 and allowed[item]:
-                sums[item] = _weight_of(values, starts[item], ends[item], wanted, mask) + 1e-9
-                touched[held] = item
-                held += 1
-        fresh = held
-        held = _gather(buckets, weights, offsets, postings, allowed, budget, sums, touched, held)
+            sums[item % _SLOTS] = 1  # as if touched already, so it is never listed
+        held = _gather(buckets, weights, offsets, postings, allowed, budget, sums, touched)
         for at in range(held):
-            scores[at] = sums[touched[at]] / norms[touched[at]]
-            sums[touched[at]] = 0
-        if within:
-            held = fresh + _drop_hopeless(
-                scores[fresh:held], touched[fresh:held], _PARTIAL * within
-            )
+            slot = np.uint64(touched[at] & (_SLOTS - 1))
+            scores[at], sums[slot] = sums[slot], 0
         for item in row_of(excluded, query):
-            sums[item] = 0
-        # Recent documents have whole sums, which would crowd out the others' partial ones.
-        best = best_positions(scores[fresh:held], count + min(3 * count, 48)) + fresh
-        shortlist = touched[np.concatenate((best_positions(scores[:fresh], count), best))]
+            sums[item % _SLOTS] = 0
+        if within:
+            held = _drop_hopeless(scores[:held], touched[:held], _PARTIAL * within)
+        for at in range(held):
+            scores[at] /= norms[np.uint64(touched[at])]
+        shortlist = touched[best_positions(scores[:held], count + min(3 * count, 48))]
+        if len(recent):
+            shortlist = _with_recent(shortlist, recent, allowed, row_of(excluded, query))
         floor = 0.0
         for at, item in enumerate(shortlist):
             scores[at] = _weight_of(values, starts[item], ends[item], wanted, mask) / norms[item]
@@ -202,6 +202,20 @@ def _search(
         for bucket in buckets:
             wanted[bucket] = 0
     return found_offsets, found[: found_offsets[-1]]
+
+
+@kernel
+def _with_recent(
+    shortlist: np.ndarray, recent: np.ndarray, allowed: np.ndarray, excluded: np.ndarray
+) -> np.ndarray:
+    """A shortlist, and the allowed ones of the sorted documents that have no postings yet."""
+    wanted = allowed[recent]
+    for listed in (shortlist, excluded):
+        for item in listed:
+            at = np.searchsorted(recent, item)
+            if at < len(recent) and recent[at] == item:
+                wanted[at] = False
+    return np.concatenate((shortlist, recent[wanted]))
 
 
 @kernel
@@ -227,10 +241,9 @@ def _gather(
     budget: int,
     sums: np.ndarray,
     touched: np.ndarray,
-    held: int,
 ) -> int:
     """Add up the rarest terms' postings in `sums`, and list the documents in `touched`."""
-    useful = read = 0
+    useful = read = held = 0
     rarity = np.empty(len(buckets), np.float32)  # as it is now: the weights date from training
     for at, bucket in enumerate(buckets):
         rarity[at] = offsets[bucket] - offsets[bucket + 1]
@@ -243,8 +256,9 @@ def _gather(
             item = np.uint64(postings[np.uint64(position)])
             if allowed[item]:
                 touched[np.uint64(held)] = item
-                held += sums[item] == 0
-                sums[item] += weight
+                slot = item & np.uint64(_SLOTS - 1)
+                held += sums[slot] == 0
+                sums[slot] += weight
                 useful += 1
                 if useful == 2 * budget:
                     break
