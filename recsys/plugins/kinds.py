@@ -95,7 +95,7 @@ class Filter(Plugin):
         """For one query, a mask over the catalog that is False only where `keep` would be.
 
         Replacement uses it to refill a short list from a large shelf. Give one if the rule may
-        allow very few products, and the mask can be kept between queries.
+        allow very few products, and the mask is cached or far cheaper than `keep`.
         """
         return None
 

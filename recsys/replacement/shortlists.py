@@ -14,7 +14,7 @@ from recsys.replacement.queries import Question, ReplacementQueries
 from recsys.replacement.settings import settings_of
 from recsys.stock import Shelf
 
-_MOST_FILTERED = 5_000  # eligible products that the filters read in full for one short list
+_MOST_FILTERED = 50_000  # filtering this many products costs about as much as a wide search
 _WIDE_SEARCH = 2_000  # the cap on candidates in the search that stands in for more
 
 

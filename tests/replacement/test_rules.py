@@ -12,6 +12,7 @@ from recsys.errors import RequestError, UnknownIdError
 from recsys.replacement import shortlists
 from recsys.requests import ReplacementRequest
 from recsys.text.diets import DEFAULT_NEEDS, Diets
+from recsys_plugins.filters.price_cap import PriceCap
 
 
 def test_the_same_size_comes_first_and_other_departments_never(grocer, offered):
@@ -79,7 +80,7 @@ def test_the_list_of_needs_is_configurable(groceries, offered):
     assert "beef" in offered(recsys.train(groceries, only="replacement", config=config), "vegan")
 
 
-@pytest.mark.parametrize("most_filtered", [5000, 100, 5])
+@pytest.mark.parametrize("most_filtered", [50_000, 100, 5])
 def test_a_rare_need_still_gets_a_full_list(offered, monkeypatch, most_filtered):
     monkeypatch.setattr(shortlists, "_MOST_FILTERED", most_filtered)
     plain = [{"product_id": f"p{n}", "name": f"Oat Cookies {n}", "tags": ""} for n in range(1500)]
@@ -105,6 +106,7 @@ def test_a_short_list_does_not_filter_a_large_shelf(offered, monkeypatch):
     ]
     model = recsys.train(products, only="replacement")
     engine, read = model.replacement.engine, []
+    monkeypatch.setattr(PriceCap, "eligible", lambda *_: None)  # like a filter with no mask
     passes = engine.passes
 
     def counted(rule, queries, candidates):
@@ -118,6 +120,18 @@ def test_a_short_list_does_not_filter_a_large_shelf(offered, monkeypatch):
     read.clear()
     assert not offered(model, "p0", max_price_ratio=0.5)  # with no price, once is enough
     assert len(read) == len(engine.filters)
+
+
+def test_a_tight_cap_on_a_large_shelf_still_gets_a_full_list(offered, monkeypatch):
+    monkeypatch.setattr(shortlists, "_MOST_FILTERED", 100)
+    monkeypatch.setattr(shortlists, "_WIDE_SEARCH", 200)
+    dear = [(f"p{n}", f"Oat Cookies {n}", 4.0) for n in range(1500)]
+    cheap = [(f"c{n}", f"Ginger Snap Bakehouse Cookies {n}", 1.0) for n in range(12)]
+    products = pl.DataFrame(dear + cheap, ["product_id", "name", "price"], orient="row")
+    model = recsys.train(
+        products.with_columns(category=pl.lit("Snacks > Cookies")), only="replacement"
+    )
+    assert [each[0] for each in offered(model, "p0", max_price_ratio=0.25)] == ["c"] * 10
 
 
 def test_a_short_list_is_refilled_from_products_as_they_are_now(grocer, offered):

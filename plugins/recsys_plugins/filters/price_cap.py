@@ -6,6 +6,8 @@ from recsys.api import Candidates, Filter, kernel
 from recsys.replacement.amounts import units_for
 from recsys.replacement.queries import ReplacementQueries
 
+_ROUNDING = 1 + 1e-9
+
 
 class PriceCap(Filter):
     """Both one unit and the suggested quantity must be under the cap. An unknown price is not."""
@@ -17,6 +19,10 @@ class PriceCap(Filter):
     def keep(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         asked = (queries.sources, queries.max_price_ratios, queries.quantities)
         return _affordable(queries.shelf.prices, self.catalog.sizes, *asked, *candidates)
+
+    def eligible(self, queries: ReplacementQueries) -> np.ndarray | None:
+        prices, ratio = queries.shelf.prices, queries.max_price_ratios[0]
+        return prices <= ratio * prices[queries.sources[0]] * _ROUNDING if ratio < np.inf else None
 
 
 @kernel
@@ -32,7 +38,7 @@ def _affordable(
     affordable = np.ones(len(items), np.bool_)
     for query in range(len(sources)):
         if ratios[query] < np.inf:
-            cap = ratios[query] * prices[sources[query]] * (1 + 1e-9)
+            cap = ratios[query] * prices[sources[query]] * _ROUNDING
             for at in range(offsets[query], offsets[query + 1]):
                 units = units_for(sizes, sources[query], items[at], ordered[query])
                 affordable[at] = prices[items[at]] * max(1, units / ordered[query]) <= cap
