@@ -1,17 +1,17 @@
 """The matching pipeline: offers in, decisions out."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from recsys import limits
 from recsys.answers import Match, Suggestion
 from recsys.changes import MatchFeedback
 from recsys.engine.batches import History, Ranking
 from recsys.errors import RequestError
-from recsys.limits import MAX_DESCRIPTION_LENGTH, MAX_LIMIT, MAX_TEXT_LENGTH
+from recsys.limits import MAX_DESCRIPTION_LENGTH, MAX_TEXT_LENGTH
 from recsys.matching import decisions as outcome
 from recsys.matching.decisions import Decider, Decisions
 from recsys.matching.queries import (
@@ -194,13 +194,12 @@ class Matching(Task):
 
 
 def _check(offers: Sequence[Offer], limit: int) -> None:
-    if not 0 <= limit <= MAX_LIMIT:
-        raise RequestError("limit", f"must be from 0 to {MAX_LIMIT:,}")
+    limits.whole_number("limit", limit, limits.MAX_LIMIT, least=0)
     for position, offer in enumerate(offers):
-        if offer.price is not None and not (math.isfinite(offer.price) and offer.price >= 0):
-            raise RequestError(f"offers[{position}].price", "must be a number that is not negative")
-        for name, longest in _LONGEST.items():
-            text = getattr(offer, name)
-            if text and len(text) > longest:
-                problem = f"is longer than {longest:,} characters"
-                raise RequestError(f"offers[{position}].{name}", problem)
+        try:
+            limits.amount("price", offer.price)
+            for name, longest in _LONGEST.items():
+                if len(getattr(offer, name) or "") > longest:
+                    raise RequestError(name, f"is longer than {longest:,} characters")
+        except RequestError as error:
+            raise RequestError(f"offers[{position}].{error.field}", error.problem) from None

@@ -27,10 +27,10 @@ class Triplet(Encoder):
         most_buckets: int = Field(1 << 17, ge=256)
         products: int = Field(128, ge=2)  # in a batch
         offers: int = Field(4, ge=2)  # of each product in a batch; its name counts as one
-        margin: PositiveFloat = 0.3
+        margin: PositiveFloat = 0.5
         dropout: float = Field(0.1, ge=0, lt=1)  # of terms
-        learning_rate: PositiveFloat = 0.05
-        epochs: PositiveInt = 10
+        learning_rate: PositiveFloat = 0.2
+        epochs: PositiveInt = 20
         most_steps: PositiveInt = 2000
 
     def setup(self) -> None:
