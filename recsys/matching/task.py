@@ -197,7 +197,7 @@ def _check(offers: Sequence[Offer], limit: int) -> None:
     limits.whole_number("limit", limit, limits.MAX_LIMIT, least=0)
     for position, offer in enumerate(offers):
         try:
-            limits.amount("price", offer.price)
+            limits.amount("price", offer.price or 0)
             for name, longest in _LONGEST.items():
                 if len(getattr(offer, name) or "") > longest:
                     raise RequestError(name, f"is longer than {longest:,} characters")
