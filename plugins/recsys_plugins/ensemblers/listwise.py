@@ -121,13 +121,14 @@ def _with_leads(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         for row in range(offsets[query], offsets[query + 1]):
             for column in range(width):
                 value = values[row, column]
-                value = value if value == value else np.float32(-np.inf)
-                second[column] = max(second[column], min(best[column], value))
-                best[column] = max(best[column], value)
+                first = best[column]  # comparisons with an unknown value are false
+                lesser = first if value > first else value
+                second[column] = lesser if lesser > second[column] else second[column]
+                best[column] = value if value > first else first
         for row in range(offsets[query], offsets[query + 1]):
+            own, leads = inputs[row, :width], inputs[row, width:]
             for column in range(width):
-                value = values[row, column]
-                rival = second[column] if value == best[column] else best[column]
-                inputs[row, column] = value
-                inputs[row, width + column] = value - rival if rival > -np.inf else value
+                value, first, runner_up = values[row, column], best[column], second[column]
+                rival = runner_up if value == first else first
+                own[column], leads[column] = value, value - rival if rival > -np.inf else value
     return inputs

@@ -47,10 +47,10 @@ def weight_vector(weights: Mapping[str, float], names: Sequence[str]) -> np.ndar
 def weighted_sums(values: np.ndarray, weights: np.ndarray, bias: float) -> np.ndarray:
     """Unknown features count as zero."""
     sums = np.full(len(values), bias, np.float32)
-    for row in range(len(values)):
-        for column in range(len(weights)):
-            if not np.isnan(values[row, column]):
-                sums[row] += weights[column] * values[row, column]
+    for column in np.flatnonzero(weights):
+        for row in range(len(values)):
+            value = values[row, column]
+            sums[row] += weights[column] * (value if value == value else np.float32(0))
     return sums
 
 
