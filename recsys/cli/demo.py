@@ -83,12 +83,14 @@ def _split(shop: "Shop") -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 class _Questions:
-    """The first few held-out rows of each table, and what the sidecar says of them."""
+    """A few held-out rows of each table, and what the sidecar says of them."""
 
     def __init__(self, shop: "Shop", tables: dict[str, "pl.DataFrame"]) -> None:
         from recsys.catalog import full_name
 
         self.tables = tables
+        has_tags = shop.products["tags"].list.len() > 0  # these show the dietary rules at work
+        self.tagged = shop.products["product_id"].filter(has_tags).to_list()
         columns = shop.products.select("product_id", "name", "brand", "size").iter_rows()
         self.names = {product_id: full_name(*parts) for product_id, *parts in columns}
 
@@ -107,6 +109,7 @@ class _Questions:
         from recsys_api.v1.replacement_pb2 import GetReplacementsRequest
 
         sources = self.tables["impressions"].select("source_id", "retailer_id")
+        sources = sources.filter(sources["source_id"].is_in(self.tagged))
         for source, retailer in sources.unique(maintain_order=True).head(2).iter_rows():
             request = GetReplacementsRequest(
                 source_id=source, retailer_id=retailer, limit=3, explain=True
