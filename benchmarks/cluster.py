@@ -8,9 +8,9 @@ import polars as pl
 
 import recsys
 from benchmarks.harness import RECSYS, Row, main, run_process, seconds
+from recsys.compute.threads import cores
 from recsys.simulator import simulate
 from recsys.tables import TableWriter, read_batches, write_table
-from recsys.task import cores
 
 _COPIES = 10  # of each simulated offer, under new ids
 

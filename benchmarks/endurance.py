@@ -16,10 +16,10 @@ import numpy as np
 
 from benchmarks import sidecar
 from benchmarks.harness import Row, main
-from recsys.cli.processes import sidecar_process
 from recsys_api.v1.admin_pb2 import ReloadRequest
 from recsys_api.v1.feedback_pb2 import RecordFeedbackRequest
 from recsys_client import Client
+from recsys_server.commands.processes import sidecar_process
 from recsys_server.journal.export import export
 
 _WRITERS = 3

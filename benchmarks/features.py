@@ -14,13 +14,13 @@ from benchmarks.harness import RECSYS, Row, latencies, main, run_process, second
 from benchmarks.sidecar import QUERIES
 from recsys import Offer, PrefillRequest, ReplacementRequest, SetRequest
 from recsys.changes import Availability, ReplacementFeedback, UpsertProduct
-from recsys.cli.processes import running_sidecar
 from recsys.simulator import Shop, simulate
 from recsys.tables import read_table, write_table
 from recsys_api.v1.catalog_pb2 import UpsertProductsRequest
 from recsys_api.v1.feedback_pb2 import RecordFeedbackRequest
 from recsys_api.v1.selection_pb2 import PrefillSetRequest, ScoreSetRequest
 from recsys_client import Client
+from recsys_server.commands.processes import running_sidecar
 
 _PRODUCTS = (300, 3_000, 30_000)  # each with three offers, events and sets
 _CALLS = 200

@@ -15,9 +15,9 @@ import polars as pl
 import recsys
 from benchmarks.harness import RECSYS, Row, latencies, main, run_process, seconds
 from benchmarks.peers import MiniLmSearch, TfidfJoin
+from recsys.compute.threads import cores
 from recsys.simulator import look_alikes, simulate
 from recsys.tables import read_table
-from recsys.task import cores
 
 _PEER_OFFERS = 3000  # enough to time a slow peer
 

@@ -19,7 +19,7 @@ import recsys
 from benchmarks.harness import RECSYS, Row, latencies, main, run_process, seconds
 from recsys.model import Model
 from recsys.requests import PrefillRequest, SetRequest
-from recsys.selection.tables import requests_of
+from recsys.selection.frames import requests_of
 from recsys.simulator import Shop, simulate
 from recsys.tables import read_table
 

@@ -18,7 +18,6 @@ import polars as pl
 
 import recsys
 from benchmarks.harness import Row, latencies, main, seconds
-from recsys.cli.processes import running_sidecar, sidecar_process
 from recsys.simulator import simulate
 from recsys.tables import read_table
 from recsys_api.v1 import admin_pb2, catalog_pb2, feedback_pb2
@@ -30,6 +29,7 @@ from recsys_api.v1.replacement_pb2_grpc import (
     add_ReplacementServiceServicer_to_server,
 )
 from recsys_client import Client
+from recsys_server.commands.processes import running_sidecar, sidecar_process
 
 _SPAWN = multiprocessing.get_context("spawn")
 _OFFER_FIELDS = ("offer_id", "title", "brand", "gtin", "mpn", "price", "merchant_id")

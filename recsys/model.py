@@ -11,17 +11,17 @@ import polars as pl
 from recsys.bundle.folder import replacing
 from recsys.bundle.manifest import Manifest
 from recsys.bundle.state import restore_state, save_state
-from recsys.catalog import Catalog
+from recsys.catalog.live import LiveChanges
+from recsys.catalog.lock import ReadWriteLock
+from recsys.catalog.products import Catalog
+from recsys.catalog.stock import Stock
 from recsys.changes import Change
-from recsys.config import PIPELINES, validated
+from recsys.engine.config import PIPELINES, validated
+from recsys.engine.context import Context
+from recsys.engine.registry import Registry
+from recsys.engine.task import OnProblem, Task
 from recsys.errors import BundleError, NotTrainedError
-from recsys.live import LiveChanges
-from recsys.locks import ReadWriteLock
-from recsys.plugins.context import Context
-from recsys.plugins.registry import Registry
-from recsys.stock import Stock
 from recsys.tables import TableSource, read_table
-from recsys.task import OnProblem, Task
 
 if TYPE_CHECKING:
     from recsys.matching.task import Matching

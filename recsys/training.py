@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from recsys.bundle.manifest import Manifest
-from recsys.catalog import Catalog
-from recsys.config import PIPELINES, ConfigSource, resolve
+from recsys.catalog.products import Catalog
+from recsys.catalog.references import journal_positions, with_rows, without_journal_columns
+from recsys.compute.progress import track
+from recsys.engine.config import PIPELINES, ConfigSource, resolve
+from recsys.engine.registry import Registry
 from recsys.errors import ConfigError, RecsysError, TableError, choices
-from recsys.labels import journal_positions, with_rows, without_journal_columns
 from recsys.model import Model
-from recsys.plugins.registry import Registry
-from recsys.progress import track
 from recsys.tables import TableKind, TableSource, read_table
 
 _LABELS: dict[str, TableKind] = {
@@ -69,7 +69,7 @@ def train(
     if "assortment" in tables:
         model.stock.list_assortment(tables["assortment"])
     for name, task in track(model.tasks.items(), "Training"):
-        task.engine.index(np.arange(len(catalog)), catalog.table)
+        task.index(np.arange(len(catalog)), catalog.table)
         trained = task.train(tables.get(_LABELS[name]))
         manifest.validation[name] = {key: float(value) for key, value in trained.figures.items()}
         manifest.notes += [f"{name}: {note}" for note in trained.notes]

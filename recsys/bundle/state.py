@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recsys.arrays import Ragged
+from recsys.compute.arrays import Ragged
 from recsys.errors import BundleError
 
 _INDEX = "state.json"

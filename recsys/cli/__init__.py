@@ -2,10 +2,11 @@
 
 import sys
 import traceback
+from importlib.metadata import entry_points
 
 import typer
 
-from recsys.cli import answers, demo, evaluate, learning, plugins, sidecar
+from recsys.cli import answers, evaluate, learning, plugins
 from recsys.errors import PluginError, RecsysError
 
 app = typer.Typer(
@@ -18,7 +19,6 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    demo.demo,
     learning.validate,
     learning.train,
     answers.match,
@@ -26,12 +26,13 @@ for command in (
     answers.complete,
     answers.prefill,
     evaluate.evaluate,
-    sidecar.serve,
-    sidecar.health,
-    sidecar.export,
     plugins.plugins,
 ):
     app.command()(command)
+# The sidecar adds its commands here, so that the library need not import it.
+for entry in entry_points(group="recsys.commands"):
+    for command in entry.load():
+        app.command()(command)
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from recsys.errors import ConfigError
 from recsys.requests import PrefillRequest, SetRequest
 
 if TYPE_CHECKING:
-    from recsys.jobs import Job
+    from recsys.batch.jobs import Job
 
 
 def match(
@@ -30,7 +30,7 @@ def match(
       recsys match bundle offers.csv --out matches.csv
       recsys match bundle 'feeds/*.csv' --ray local --out matches
     """
-    from recsys.jobs import MatchJob
+    from recsys.batch.jobs import MatchJob
 
     _run(MatchJob(), bundle, offers, out, column, ray, worker_cores)
 
@@ -53,7 +53,7 @@ def replace(
       recsys replace bundle requests.csv --limit 5 --out substitutes.csv
       recsys replace bundle --out weekly.parquet
     """
-    from recsys.jobs import ReplaceJob
+    from recsys.batch.jobs import ReplaceJob
 
     _run(ReplaceJob(limit), bundle, requests, out, column, ray, worker_cores)
 
@@ -73,7 +73,7 @@ def complete(
     Example:
       recsys complete bundle baskets.csv --limit 5 --out suggestions.csv
     """
-    from recsys.jobs import CompleteJob
+    from recsys.batch.jobs import CompleteJob
 
     _run(CompleteJob(limit), bundle, sets, out, column, ray, worker_cores)
 
@@ -103,7 +103,7 @@ def prefill(
     Example:
       recsys prefill bundle locked.csv --size 5 --budget 200 --out outfits.csv
     """
-    from recsys.jobs import PrefillJob
+    from recsys.batch.jobs import PrefillJob
 
     limits = pairs(category_limit, "--category-limit")
     if not all(limit.isdecimal() for limit in limits.values()):
@@ -131,8 +131,8 @@ def _run(
     worker_cores: int,
 ) -> None:
     import recsys
-    from recsys.jobs import run_job
-    from recsys.progress import show_progress
+    from recsys.batch.jobs import run_job
+    from recsys.compute.progress import show_progress
 
     columns, problems = column_names(column, [job.table])[job.table], Problems()
     if ray is None and worker_cores != 1:
@@ -143,7 +143,7 @@ def _run(
         if ray is None:
             rows = run_job(job, recsys.load(bundle), source, out, columns, problems)
         else:
-            from recsys.cluster.run import run_on_ray
+            from recsys.batch.cluster.run import run_on_ray
 
             rows = run_on_ray(job, bundle, source, out, columns, problems, ray, worker_cores)
     problems.close()

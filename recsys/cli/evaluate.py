@@ -42,8 +42,8 @@ def evaluate(
     columns = column_names(column, given)
 
     import recsys
+    from recsys.compute.progress import show_progress
     from recsys.evaluation.results import check_report
-    from recsys.progress import show_progress
 
     if report is not None:
         check_report(report)

@@ -37,7 +37,7 @@ def train(
     """
     import recsys
     from recsys.bundle.folder import check_target
-    from recsys.progress import show_progress
+    from recsys.compute.progress import show_progress
 
     check_target(out)
     tables = _given(offers=offers, impressions=impressions, assortment=assortment, sets=sets)

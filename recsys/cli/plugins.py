@@ -9,7 +9,7 @@ from recsys.cli.display import say, show_table
 from recsys.errors import ConfigError, choices
 
 if TYPE_CHECKING:
-    from recsys.plugins.registry import Registry
+    from recsys.engine.registry import Registry
 
 
 def plugins(
@@ -22,7 +22,7 @@ def plugins(
       recsys plugins
       recsys plugins lexical
     """
-    from recsys.plugins.registry import Registry
+    from recsys.engine.registry import Registry
 
     registry = Registry()
     if name is None:

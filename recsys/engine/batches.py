@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from recsys.arrays import Ragged, offsets_of
-from recsys.kernels import best_positions, kernel
-from recsys.stock import Shelf
+from recsys.catalog.stock import Shelf
+from recsys.compute.arrays import Ragged, offsets_of
+from recsys.compute.kernels import best_positions, kernel
 
 Value = TypeVar("Value")
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recsys.arrays import Ragged, row_of
+from recsys.compute.arrays import Ragged, row_of
+from recsys.compute.kernels import kernel, scratch
 from recsys.engine.batches import Candidates, Queries
-from recsys.kernels import kernel, scratch
 
 
 def fuse(queries: Queries, proposals: Sequence[Candidates]) -> Candidates:

@@ -7,15 +7,14 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
 
+from recsys.compute.kernels import kernel
+from recsys.compute.progress import track
 from recsys.engine.batches import Candidates, Examples, Features, History, Queries, Ranking
+from recsys.engine.context import Context
 from recsys.engine.fusion import first_kept, fuse, is_well_formed
+from recsys.engine.kinds import Ensembler, Filter, Plugin, Retriever, Scorer
 from recsys.errors import PluginError, RecsysError
-from recsys.kernels import kernel
-from recsys.plugins.context import Context
-from recsys.plugins.kinds import Ensembler, Filter, Plugin, Retriever, Scorer
-from recsys.progress import track
 
 Result = TypeVar("Result")
 _log = logging.getLogger(__name__)
@@ -42,10 +41,6 @@ class Engine:
     def plugins(self) -> list[Plugin]:
         """Every plugin of the pipeline, each after those that it uses."""
         return list(self.context.plugins.values())
-
-    def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
-        for plugin in self.plugins:
-            self.call(plugin, plugin.index, rows, products)
 
     def fit(self, history: History) -> None:
         for plugin in track(self.plugins, f"Fitting {self.context.pipeline} plugins"):

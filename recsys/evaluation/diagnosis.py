@@ -8,12 +8,12 @@ from time import process_time
 
 import numpy as np
 
+from recsys.compute.progress import track
 from recsys.engine.batches import Features
 from recsys.engine.fusion import fuse
 from recsys.evaluation.exam import Exam, Round
 from recsys.evaluation.figures import mean
 from recsys.evaluation.marking import Marked
-from recsys.progress import track
 
 _MOST_CANDIDATES = 100_000  # over all the sample's questions
 

@@ -8,13 +8,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import polars as pl
 
-from recsys.catalog import full_name
+from recsys.catalog.products import full_name
+from recsys.compute.kernels import kernel
 from recsys.engine.batches import Candidates, Queries, Ranking
 from recsys.engine.fusion import fuse
+from recsys.engine.kinds import Retriever
 from recsys.evaluation.figures import TOP, reciprocal_ranks
-from recsys.kernels import kernel
 from recsys.model import Model
-from recsys.plugins.kinds import Retriever
 from recsys.tables import TableKind
 
 NONE = -1  # in place of a product

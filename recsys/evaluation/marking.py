@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from recsys.compute.progress import track
+from recsys.compute.threads import in_parallel
 from recsys.errors import TableError
 from recsys.evaluation.exam import NONE, Exam, slices_of
 from recsys.evaluation.figures import Marks
 from recsys.evaluation.parts import parts_of
-from recsys.progress import track
 from recsys.tables import TableSource
-from recsys.task import in_parallel
 
 _SAMPLE = 1000  # questions kept for the report's closer look
 _MISTAKES = 8  # of each kind

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recsys.arrays import offsets_of
+from recsys.compute.arrays import offsets_of
 from recsys.engine.batches import Candidates
 from recsys.errors import RequestError
 from recsys.evaluation.exam import NONE, Exam, Round
 from recsys.evaluation.figures import TOP
 from recsys.evaluation.parts import ROW
 from recsys.model import Model
-from recsys.replacement.events import events_by_source, with_events
+from recsys.replacement.decisions import shortlists
+from recsys.replacement.history import events_by_source, with_events
 from recsys.replacement.queries import Question, by_shelf
-from recsys.replacement.shortlists import shortlists
 from recsys.requests import ReplacementRequest
 
 _REQUEST = ["retailer_id", "source_id", "client_id", "cart_ids"]

@@ -14,8 +14,8 @@ from recsys.evaluation.figures import TOP
 from recsys.evaluation.parts import ROW
 from recsys.model import Model
 from recsys.requests import SetRequest
-from recsys.selection.ranking import Asked, queries_of
-from recsys.selection.tables import requests_of
+from recsys.selection.decisions import Asked, queries_of
+from recsys.selection.frames import requests_of
 from recsys.tables.cells import parse_flag
 from recsys.tables.problems import quoted
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from recsys.answers import Decision
+from recsys.compute.kernels import best_positions, kernel
 from recsys.engine.batches import Ranking
 from recsys.errors import ConfigError, choices
-from recsys.kernels import best_positions, kernel
 from recsys.matching.settings import MatchingSettings
 
 # How a reason starts. Training reads it to tell which decisions a reviewer changed.

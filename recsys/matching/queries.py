@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recsys.arrays import Ragged
-from recsys.catalog import full_name
+from recsys.catalog.products import full_name
+from recsys.catalog.stock import Shelf
+from recsys.compute.arrays import Ragged
+from recsys.compute.hash_table import keys_of
 from recsys.engine.batches import Queries
-from recsys.keys import keys_of
+from recsys.facts.normalise import normalise_all
+from recsys.facts.quantities import quantities_of
+from recsys.facts.tokens import terms_of
 from recsys.limits import MAX_TEXT_LENGTH
 from recsys.requests import Offer
-from recsys.stock import Shelf
-from recsys.text.normalise import normalise_all
-from recsys.text.quantities import quantities_of
-from recsys.text.tokens import terms_of
 
 OFFER_FIELDS = tuple(field.name for field in fields(Offer))
 OFFER_SCHEMA = {name: pl.Float64() if name == "price" else pl.String() for name in OFFER_FIELDS}

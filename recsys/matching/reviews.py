@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from recsys.catalog import Catalog
+from recsys.catalog.products import Catalog
 from recsys.errors import TableError, choices
 from recsys.matching.decisions import OPENINGS
 

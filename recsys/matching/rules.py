@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from recsys.catalog import Catalog
+from recsys.catalog.products import Catalog
 from recsys.errors import ConfigError
 from recsys.limits import MAX_TEXT_LENGTH
 from recsys.matching.queries import OfferColumns

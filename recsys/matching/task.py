@@ -8,8 +8,12 @@ import polars as pl
 
 from recsys import limits
 from recsys.answers import Match, Suggestion
+from recsys.catalog.stock import Shelf
 from recsys.changes import MatchFeedback
+from recsys.compute.threads import in_parallel
 from recsys.engine.batches import History, Ranking
+from recsys.engine.context import Context
+from recsys.engine.task import Task, Trained
 from recsys.errors import RequestError
 from recsys.limits import MAX_DESCRIPTION_LENGTH, MAX_TEXT_LENGTH
 from recsys.matching import decisions as outcome
@@ -27,10 +31,7 @@ from recsys.matching.rules import Rules
 from recsys.matching.settings import MatchingSettings
 from recsys.matching.training import MatchTrainer
 from recsys.matching.verdicts import NO_PRODUCT, Verdicts, titles_are_telling
-from recsys.plugins.context import Context
 from recsys.requests import Offer
-from recsys.stock import Shelf
-from recsys.task import Task, Trained, in_parallel
 
 _BATCH = 1000  # offers whose features stay in the processor's cache
 _LONGEST = {name: MAX_TEXT_LENGTH for name in OFFER_FIELDS if name != "price"}

@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from recsys.arrays import Ragged, offsets_of
+from recsys.catalog.stock import Shelf
+from recsys.compute.arrays import Ragged, offsets_of
+from recsys.compute.progress import track
+from recsys.compute.threads import in_parallel
 from recsys.engine.batches import Examples, History, Ranking
 from recsys.engine.pipeline import Engine
+from recsys.engine.task import Trained
 from recsys.matching.decisions import Decider, Decisions
-from recsys.matching.made_up import made_up_offers
 from recsys.matching.queries import OfferQueries, columns_of_table
 from recsys.matching.settings import MatchingSettings
-from recsys.progress import track
-from recsys.stock import Shelf
-from recsys.task import Trained, in_parallel
+from recsys.matching.synthetic_offers import made_up_offers
 
 _ENOUGH_LABELS = 500  # with as many, no offers are made up
 _ENOUGH_NONES = 30  # held-out products stand in for these, but are easier to refuse

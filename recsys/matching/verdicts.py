@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from recsys.arrays import Ragged, put
-from recsys.kernels import kernel
-from recsys.keys import KeyTable, combined, keys_of
+from recsys.compute.arrays import Ragged, put
+from recsys.compute.hash_table import KeyTable, combined, keys_of
+from recsys.compute.kernels import kernel
+from recsys.facts.tokens import text_hashes
 from recsys.matching.queries import OfferQueries
-from recsys.text.tokens import text_hashes
 
 NO_PRODUCT = -1  # where a product's row would be
 _LISTING, _TITLE = range(2)  # an offer's two keys; 0 where it has too little for one

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from recsys.kernels import kernel
-from recsys.text.quantities import AMOUNT, COUNT, DIMENSION
-from recsys.text.units import PACK
+from recsys.compute.kernels import kernel
+from recsys.facts.quantities import AMOUNT, COUNT, DIMENSION
+from recsys.facts.units import PACK
 
 _MOST_FOR_ONE = 12  # a wider gap is more likely a misread size than a wish for so many
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from recsys.replacement.events import is_dated, with_events
+from recsys.replacement.history import is_dated, with_events
 
 _COLD_SHARE = 0.2  # of the held-back share: products that lose all their rows, as if new
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recsys.arrays import Ragged
-from recsys.catalog import Catalog
+from recsys.catalog.products import Catalog
+from recsys.catalog.stock import Shelf, Stock
+from recsys.compute.arrays import Ragged
 from recsys.engine.batches import Queries
 from recsys.errors import RequestError
+from recsys.facts.diets import Diets, NeedError
 from recsys.limits import MAX_LIMIT, listed, short_text, whole_number
 from recsys.requests import ReplacementRequest
-from recsys.stock import Shelf, Stock
-from recsys.text.diets import Diets, NeedError
 
 MAX_QUANTITY = 100_000
 

@@ -5,9 +5,9 @@ from typing import cast
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from recsys.engine.context import Context
 from recsys.engine.settings import PipelineSettings
-from recsys.plugins.context import Context
-from recsys.text.diets import DEFAULT_IMPLICATIONS, DEFAULT_NEEDS, Diets
+from recsys.facts.diets import DEFAULT_IMPLICATIONS, DEFAULT_NEEDS, Diets
 
 
 class ReplacementSettings(PipelineSettings):

@@ -9,18 +9,19 @@ import polars as pl
 
 from recsys.answers import Replacements, Substitute
 from recsys.changes import ReplacementFeedback
+from recsys.compute.threads import in_parallel
 from recsys.engine.batches import History
+from recsys.engine.context import Context
+from recsys.engine.task import OnProblem, Task, Trained
 from recsys.errors import RequestError
 from recsys.limits import MAX_LIMIT, whole_number
-from recsys.plugins.context import Context
-from recsys.replacement.events import events_by_source
-from recsys.replacement.examples import examples_of, figures_of, no_examples
+from recsys.replacement.decisions import Shortlists, shortlists
+from recsys.replacement.history import events_by_source
 from recsys.replacement.holdout import hold_back
 from recsys.replacement.queries import Question, ReplacementQueries, RequestReader, by_shelf
 from recsys.replacement.settings import ReplacementSettings
-from recsys.replacement.shortlists import Shortlists, shortlists
+from recsys.replacement.training import examples_of, figures_of, no_examples
 from recsys.requests import ReplacementRequest
-from recsys.task import OnProblem, Task, Trained, in_parallel
 
 _BATCH = 64  # requests whose features fit in the processor's cache
 _YEAR_9999 = 2.5e11

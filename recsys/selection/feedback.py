@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from recsys.catalog import Catalog
+from recsys.catalog.products import Catalog
 from recsys.changes import SetFeedback
-from recsys.selection.sets import SET_COLUMNS, context_of
+from recsys.selection.history import SET_COLUMNS, context_of
 
 _TYPES = (pl.String, pl.String, pl.String, pl.Float64, pl.Boolean, pl.Int32)
 _MOST_CONTEXT_COLUMNS = 100  # every key of a batch becomes a column for all its rows

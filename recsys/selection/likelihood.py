@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from recsys.engine.batches import Queries
-from recsys.plugins.kinds import Encoder
+from recsys.engine.kinds import Encoder
 
 _EXACT_UP_TO = 5  # items: 120 orders, but only 31 distinct partial sets
 _STEPS = 96  # partial sets to spend on the orders of a larger set

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recsys.kernels import kernel
+from recsys.compute.kernels import kernel
 
 
 @kernel

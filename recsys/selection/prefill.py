@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from recsys.answers import FilledSet, Suggestion
-from recsys.locks import ReadWriteLock
+from recsys.catalog.lock import ReadWriteLock
 from recsys.requests import PrefillRequest
-from recsys.selection.limits import Limits
+from recsys.selection.constraints import Limits
 
 _TRIES_PER_SET = 3  # sampling may repeat a set
 

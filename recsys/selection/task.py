@@ -8,26 +8,27 @@ import numpy as np
 import polars as pl
 
 from recsys.answers import Completion, Prefill, SetScore, Suggestion
-from recsys.arrays import Ragged
+from recsys.catalog.stock import Shelf
 from recsys.changes import SetFeedback
+from recsys.compute.arrays import Ragged
+from recsys.compute.threads import in_parallel
 from recsys.engine.batches import Candidates
+from recsys.engine.context import Context
+from recsys.engine.kinds import Encoder, Retriever, Scorer
+from recsys.engine.task import OnProblem, Task, Trained
 from recsys.errors import RequestError
 from recsys.limits import MAX_FILLED_SIZE
-from recsys.plugins.context import Context
-from recsys.plugins.kinds import Encoder, Retriever, Scorer
 from recsys.requests import PrefillRequest, SetRequest
-from recsys.selection import tables, training
+from recsys.selection import frames, training
 from recsys.selection.checks import check_limit, check_prefill
+from recsys.selection.constraints import Categories, Limits
+from recsys.selection.decisions import Asked, Ranked, queries_of
 from recsys.selection.feedback import Reports, feedback_table
+from recsys.selection.history import SetHistory, SetQueries
 from recsys.selection.likelihood import inventory_log_probabilities, judge, log_sum_exp
-from recsys.selection.limits import Categories, Limits
 from recsys.selection.nudge import tilted
 from recsys.selection.prefill import Filler, Step
-from recsys.selection.ranking import Asked, Ranked, queries_of
-from recsys.selection.sets import SetHistory, SetQueries
 from recsys.selection.settings import SelectionSettings
-from recsys.stock import Shelf
-from recsys.task import OnProblem, Task, Trained, in_parallel
 
 _QUERIES_AT_ONCE = 128
 _LOGITS_AT_ONCE = 1 << 23
@@ -159,12 +160,12 @@ class Selection(Task):
     def complete_table(self, sets: pl.DataFrame, limit: int, on_problem: OnProblem) -> pl.DataFrame:
         """`complete` for a table as `read_table` returns it, on every core."""
         check_limit(limit)
-        by_id = tables.requests_of(sets, SetRequest(limit=limit))
+        by_id = frames.requests_of(sets, SetRequest(limit=limit))
         requests = list(by_id.values())
         starts = range(0, len(requests), _QUERIES_AT_ONCE)
         batches = [requests[start : start + _QUERIES_AT_ONCE] for start in starts]
         answers = chain.from_iterable(in_parallel(self.complete, batches))
-        return tables.completion_table(zip(by_id, answers, strict=True), on_problem)
+        return frames.completion_table(zip(by_id, answers, strict=True), on_problem)
 
     def prefill_table(
         self, sets: pl.DataFrame, template: PrefillRequest, on_problem: OnProblem
@@ -180,9 +181,9 @@ class Selection(Task):
             except RequestError as error:
                 return str(error)
 
-        starts = tables.requests_of(sets, template.start)
+        starts = frames.requests_of(sets, template.start)
         answers = zip(starts, map(answer, starts.values()), strict=True)
-        return tables.prefill_table(answers, on_problem)
+        return frames.prefill_table(answers, on_problem)
 
     def queries(self, requests: Sequence[SetRequest], retailer_id: str | None = None) -> SetQueries:
         """Requests as the engine takes them, all at one retailer. The caller holds the lock."""

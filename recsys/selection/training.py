@@ -3,14 +3,15 @@
 import numpy as np
 import polars as pl
 
-from recsys.arrays import Ragged
+from recsys.catalog.stock import Shelf
+from recsys.compute.arrays import Ragged
+from recsys.compute.threads import in_parallel
 from recsys.engine.batches import Examples
 from recsys.engine.pipeline import Engine
+from recsys.engine.task import Trained
 from recsys.errors import TableError
-from recsys.selection.sets import SetHistory, SetQueries, tidied
+from recsys.selection.history import SetHistory, SetQueries, tidied
 from recsys.selection.settings import SelectionSettings
-from recsys.stock import Shelf
-from recsys.task import Trained, in_parallel
 
 _QUESTIONS_PER_SET = 16
 _QUESTIONS_AT_ONCE = 256

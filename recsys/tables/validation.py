@@ -59,7 +59,7 @@ def validate(
 
 
 def _damaged_gtins(reader: TableReader, frame: pl.DataFrame) -> Iterator[Problem]:
-    from recsys.text.identifiers import gtin_problem
+    from recsys.facts.identifiers import gtin_problem
 
     for line, gtin in frame.select(LINE, "gtin").drop_nulls().iter_rows():
         if fault := gtin_problem(gtin):

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from recsys.engine.kinds import Encoder, Ensembler, Filter, Plugin, Retriever, Scorer
 from recsys.model import Model
-from recsys.plugins.kinds import Encoder, Ensembler, Filter, Plugin, Retriever, Scorer
 from recsys.testing.samples import Batch
 
 Answers = list[np.ndarray]  # one for each query

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from recsys.engine.kinds import Plugin, Pooler
 from recsys.errors import ConfigError, choices
 from recsys.model import Model, load
-from recsys.plugins.kinds import Plugin, Pooler
 from recsys.simulator import Shop, simulate
 from recsys.testing.answers import Answers, answers, require_same
 from recsys.testing.samples import Batch, new_products, unknown_batch, usual_batch

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import torch
 
-from recsys.networks import Network
-from recsys.plugins.kinds import Pooler
+from recsys.compute.networks import Network
+from recsys.engine.kinds import Pooler
 from recsys.testing.answers import require, require_same, shaped
 
 _WIDTH = 8

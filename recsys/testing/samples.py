@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recsys.arrays import Ragged, offsets_of
 from recsys.changes import UpsertProduct
+from recsys.compute.arrays import Ragged, offsets_of
 from recsys.engine.batches import Candidates, Features, Queries
 from recsys.matching.queries import columns_of_offers, columns_of_table
 from recsys.model import Model
 from recsys.replacement.queries import ReplacementQueries
 from recsys.requests import Offer, ReplacementRequest, SetRequest
-from recsys.selection.tables import requests_of
+from recsys.selection.frames import requests_of
 from recsys.simulator import Shop
 from recsys.tables import read_table
 

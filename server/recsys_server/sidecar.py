@@ -10,16 +10,16 @@ from functools import partial
 import grpc
 
 from recsys.bundle.manifest import MANIFEST, Manifest
-from recsys_server import logs, metrics, runtime
-from recsys_server.access import Access
-from recsys_server.calls import Calls
-from recsys_server.capacity import Capacity
 from recsys_server.errors import StartError
+from recsys_server.handlers.access import Access
+from recsys_server.handlers.calls import Calls
+from recsys_server.handlers.services import Health, add_services
 from recsys_server.journal.store import Journal
-from recsys_server.listening import Listener, exclusive
-from recsys_server.logs import log
-from recsys_server.served import Served
-from recsys_server.services import Health, add_services
+from recsys_server.runtime import logs, metrics, process
+from recsys_server.runtime.capacity import Capacity
+from recsys_server.runtime.listening import Listener, exclusive
+from recsys_server.runtime.logs import log
+from recsys_server.runtime.served import Served
 from recsys_server.settings import Settings
 
 _SPARE_THREADS = 16  # for status calls, and for refusing calls when every place is taken
@@ -90,11 +90,11 @@ def _load(settings: Settings, resources: ExitStack) -> Served:
         raise StartError(f"{problem}. Name another with --state.") from None
     resources.enter_context(exclusive(state / "lock", f"the state folder {state}"))
     journal = Journal(state, settings.journal_limit)
-    runtime.prepare()
-    with runtime.compiling_writes(settings.bundle):
+    process.prepare()
+    with process.compiling_writes(settings.bundle):
         served = Served(settings.bundle, journal)
     resources.callback(served.close)
-    runtime.release_memory()
+    process.release_memory()
     return served
 
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from recsys.cluster.session import private_nodes
+from recsys.batch.cluster.session import private_nodes
 
 if __name__ == "__main__":
     from ray.cluster_utils import Cluster

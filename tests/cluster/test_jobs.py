@@ -3,8 +3,8 @@ import sys
 import polars as pl
 import pytest
 
+from recsys.batch.jobs import CompleteJob
 from recsys.cli import main
-from recsys.jobs import CompleteJob
 
 
 def test_batches_hold_whole_sets_in_order():

@@ -14,8 +14,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from recsys.batch.jobs import MatchJob, ReplaceJob, run_job
 from recsys.errors import RecsysError
-from recsys.jobs import MatchJob, ReplaceJob, run_job
 from recsys.tables import write_table
 
 pytestmark = pytest.mark.skipif(
@@ -181,7 +181,7 @@ def test_the_cluster_keeps_to_loopback(cluster):
     ],
 )
 def test_mistakes_are_named_before_ray_starts(bundle_path, tmp_path, source, out, message):
-    from recsys.cluster.run import run_on_ray
+    from recsys.batch.cluster.run import run_on_ray
 
     (tmp_path / "a.csv").write_text("offer_id,title\n1,milk\n")
     with pytest.raises(RecsysError, match=message):

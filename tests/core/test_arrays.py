@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recsys.api import Ragged, best_positions
-from recsys.keys import KeyTable, keys_of
+from recsys.compute.hash_table import KeyTable, keys_of
 
 quick = settings(max_examples=100, derandomize=True, deadline=None)
 

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from recsys.cli import main
-from recsys.cli.processes import running_sidecar
 from recsys_api.v1.matching_pb2 import MatchOffersRequest
 from recsys_client import Client
+from recsys_server.commands.processes import running_sidecar
 
 
 @pytest.fixture

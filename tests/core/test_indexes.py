@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from recsys.api import Ragged
-from recsys_plugins.indexes.vectors import VectorIndex, exact_search
+from recsys_plugins.shared.indexes.vectors import VectorIndex, exact_search
 
 
 @pytest.fixture

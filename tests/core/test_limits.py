@@ -1,8 +1,8 @@
 import pytest
 
 from recsys import ReplacementRequest, SetRequest
+from recsys.compute.threads import cores
 from recsys.errors import ConfigError
-from recsys.task import cores
 
 
 @pytest.mark.parametrize(

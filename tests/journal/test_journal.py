@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import recsys
+from recsys.catalog.references import journal_positions
 from recsys.changes import (
     Availability,
     DeleteProduct,
@@ -17,7 +18,6 @@ from recsys.changes import (
     SetFeedback,
     UpsertProduct,
 )
-from recsys.labels import journal_positions
 from recsys.tables import read_table, write_table
 from recsys_server.errors import JournalError
 from recsys_server.journal import store

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from recsys import Offer, ReplacementRequest, SetRequest
+from recsys.catalog.lock import ReadWriteLock
 from recsys.changes import (
     Availability,
     DeleteProduct,
@@ -15,7 +16,6 @@ from recsys.changes import (
     UpsertProduct,
 )
 from recsys.errors import RequestError, UnknownIdError
-from recsys.locks import ReadWriteLock
 from recsys.requests import PrefillRequest
 
 

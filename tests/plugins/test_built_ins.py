@@ -3,8 +3,8 @@
 import pytest
 
 from recsys import api
-from recsys.config import PIPELINES
-from recsys.plugins.registry import Registry
+from recsys.engine.config import PIPELINES
+from recsys.engine.registry import Registry
 from recsys.simulator import simulate
 from recsys.testing import Conformance
 from tests.replacement.test_siamese import with_text_model

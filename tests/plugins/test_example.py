@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 import recsys
-from recsys.cli.processes import running_sidecar
+from recsys.engine.registry import Registry
 from recsys.errors import BundleError
-from recsys.plugins.registry import Registry
 from recsys.testing import Conformance
 from recsys_api.v1.feedback_pb2 import RecordFeedbackRequest
 from recsys_api.v1.replacement_pb2 import GetReplacementsRequest
 from recsys_api.v1.selection_pb2 import CompleteSetRequest
 from recsys_client import Client
+from recsys_server.commands.processes import running_sidecar
 
 EXAMPLE = Path(__file__).parents[2] / "plugins" / "example"
 KINDS = {

@@ -9,9 +9,9 @@ import pytest
 import recsys
 from recsys.changes import Availability, DeleteProduct, UpsertProduct
 from recsys.errors import RequestError, UnknownIdError
-from recsys.replacement import shortlists
+from recsys.facts.diets import DEFAULT_NEEDS, Diets
+from recsys.replacement import decisions as shortlists
 from recsys.requests import ReplacementRequest
-from recsys.text.diets import DEFAULT_NEEDS, Diets
 from recsys_plugins.filters.price_cap import PriceCap
 
 

@@ -7,8 +7,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 import recsys
 from recsys.changes import ReplacementFeedback, UpsertProduct
+from recsys.compute.networks import Network
 from recsys.errors import ConfigError
-from recsys.networks import Network
 
 
 class WordVectors(torch.nn.Embedding):

@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
+from recsys.batch.jobs import ReplaceJob, run_job
 from recsys.changes import Availability
 from recsys.errors import RequestError
-from recsys.jobs import ReplaceJob, run_job
 from recsys.requests import ReplacementRequest
 
 ANSWER = ["rank", "product_id", "probability", "price_difference", "costs_more", "quantity"]

@@ -7,8 +7,8 @@ import torch
 
 import recsys
 from recsys.api import Pooler, hookimpl
+from recsys.engine.registry import Registry
 from recsys.errors import TableError
-from recsys.plugins.registry import Registry
 from recsys.requests import PrefillRequest, SetRequest
 
 PRODUCTS = [{"product_id": str(number), "name": "thing"} for number in range(40)]

@@ -14,12 +14,12 @@ import grpc
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from recsys.cli.processes import sidecar_process
 from recsys_api.v1.admin_pb2 import GetStatusRequest
 from recsys_api.v1.catalog_pb2 import GetProductRequest, UpsertProductsRequest
 from recsys_api.v1.feedback_pb2 import RecordFeedbackRequest
 from recsys_api.v1.replacement_pb2 import GetReplacementsRequest
 from recsys_client import Client
+from recsys_server.commands.processes import sidecar_process
 
 RECSYS = Path(sys.executable).with_name("recsys")
 

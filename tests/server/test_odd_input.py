@@ -8,8 +8,8 @@ from google.protobuf.message_factory import GetMessageClass
 
 from recsys.tables import read_table, write_table
 from recsys_api.v1.admin_pb2 import ReloadRequest
+from recsys_server.handlers.services import SERVICES
 from recsys_server.journal.export import export
-from recsys_server.services import SERVICES
 from tests.server.helpers import serving
 
 TEXTS = [" ", "\x00", "é" * 2000, "=1+1", "0", "a > > b", "vegan", "6 x 1e99 ml", "🥛", "a|b,\n"]

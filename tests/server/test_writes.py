@@ -10,13 +10,13 @@ import pytest
 
 import recsys
 from benchmarks.endurance import lost_or_repeated
-from recsys.cli.processes import health_status
 from recsys.tables import read_table
 from recsys_api.v1.admin_pb2 import ReloadRequest
 from recsys_api.v1.catalog_pb2 import SetAvailabilityRequest
 from recsys_api.v1.feedback_pb2 import RecordFeedbackRequest
 from recsys_api.v1.feedback_pb2_grpc import FeedbackServiceStub
 from recsys_api.v1.matching_pb2 import MatchOffersRequest
+from recsys_server.commands.processes import health_status
 from tests.server.helpers import approval, command, fails, ids, serving, until
 
 

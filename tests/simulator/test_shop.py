@@ -8,8 +8,8 @@ from rapidfuzz import fuzz, process, utils
 from sklearn.metrics import log_loss
 
 from recsys.errors import RequestError, UnknownIdError
+from recsys.facts.identifiers import gtin_keys
 from recsys.simulator import simulate
-from recsys.text.identifiers import gtin_keys
 
 TABLES = ("products", "offers", "impressions", "assortment", "sets")
 

@@ -6,8 +6,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from recsys import api
-from recsys.api import Candidates, History, Scorer, grown
-from recsys.replacement.queries import ReplacementQueries
+from recsys.api import Candidates, History, ReplacementQueries, Scorer, grown
 
 
 class BrandLoyalty(Scorer):

@@ -10,9 +10,8 @@ import polars as pl
 from pydantic import Field
 
 from recsys import api
-from recsys.api import Encoder, Network, Queries, put, track
+from recsys.api import Encoder, Network, Queries, in_parallel, put, track
 from recsys.errors import ConfigError
-from recsys.task import in_parallel
 
 _FILES = ("tokenizer.json", "onnx/model.onnx")
 _BATCH = 32

@@ -5,9 +5,20 @@ import polars as pl
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from recsys import api
-from recsys.api import Encoder, History, Network, Pooler, Ragged, grown, kernel, put, row_of
-from recsys.selection.sets import SetHistory, SetQueries
-from recsys_plugins.bags import bag_sums, product_bags
+from recsys.api import (
+    Encoder,
+    History,
+    Network,
+    Pooler,
+    Ragged,
+    SetHistory,
+    SetQueries,
+    grown,
+    kernel,
+    put,
+    row_of,
+)
+from recsys_plugins.shared.hashed_features import bag_sums, product_bags
 
 _BUCKETS = 1 << 22
 _NOT_ATTRIBUTES = {"product_id", "name", "brand", "category", "price", "description", "popularity"}
@@ -81,8 +92,8 @@ class SetNetwork(Encoder):
     def fit(self, history: History) -> None:
         import torch
 
-        from recsys_plugins.learning.set_network import Head, SetModel
-        from recsys_plugins.learning.set_training import Trainer
+        from recsys_plugins.training.set_network import Head, SetModel
+        from recsys_plugins.training.set_training import Trainer
 
         assert isinstance(history, SetHistory)
         options, seed, later = self.options, self.context.settings.seed, history.held_back

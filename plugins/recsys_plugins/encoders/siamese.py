@@ -5,13 +5,25 @@ import polars as pl
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from recsys import api
-from recsys.api import Candidates, Encoder, History, Network, Scorer, grown, put
-from recsys.replacement.queries import ReplacementQueries
-from recsys.text.quantities import AMOUNT, COUNT, DIMENSION
-from recsys.text.units import MASS, PACK, VOLUME
+from recsys.api import (
+    AMOUNT,
+    COUNT,
+    DIMENSION,
+    MASS,
+    PACK,
+    VOLUME,
+    Candidates,
+    Encoder,
+    History,
+    Network,
+    ReplacementQueries,
+    Scorer,
+    grown,
+    put,
+)
 from recsys_plugins.ensemblers.weighted_sum import sigmoid
 from recsys_plugins.filters.dietary import Dietary
-from recsys_plugins.indexes.vectors import dots
+from recsys_plugins.shared.indexes.vectors import dots
 
 _BUCKETS = 1 << 15  # for brands and categories
 _ROWS_AT_ONCE = 8192
@@ -54,7 +66,7 @@ class Siamese(Encoder, Scorer):
             self.vectors = put(self.vectors, rows, self._embed(rows))
 
     def fit(self, history: History) -> None:
-        from recsys_plugins.learning.siamese import approval_embeddings, train_siamese
+        from recsys_plugins.training.siamese import approval_embeddings, train_siamese
 
         rows, seed = np.arange(len(self.catalog)), self.context.settings.seed
         pairs = history.table.select("source", "candidate").to_numpy()

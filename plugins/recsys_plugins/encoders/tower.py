@@ -5,11 +5,20 @@ import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from recsys import api
-from recsys.api import Candidates, Encoder, History, Ragged, Scorer, grown, kernel, put
-from recsys.replacement.events import recency
-from recsys.replacement.queries import ReplacementQueries
-from recsys.replacement.settings import settings_of
-from recsys_plugins.bags import bag_sums, product_bags
+from recsys.api import (
+    Candidates,
+    Encoder,
+    History,
+    Ragged,
+    ReplacementQueries,
+    Scorer,
+    grown,
+    kernel,
+    put,
+    recency,
+    settings_of,
+)
+from recsys_plugins.shared.hashed_features import bag_sums, product_bags
 
 _BANDS = {
     "\0price": (pl.col("price").log() * 3).round(),
@@ -59,7 +68,7 @@ class Tower(Encoder, Scorer):
             self.of_bucket, self._bags = np.zeros(buckets, np.int32), bags
 
     def fit(self, history: History) -> None:
-        from recsys_plugins.learning.tower import train_tower
+        from recsys_plugins.training.tower import train_tower
 
         settings, buckets = settings_of(self.context), len(self.of_bucket)
         approved = history.table["approved"].to_numpy()

@@ -5,11 +5,8 @@ import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from recsys import api
-from recsys.api import Encoder, History, Ragged, put
-from recsys.matching.queries import OfferQueries
-from recsys.text.normalise import decoded
-from recsys.text.tokens import terms_of
-from recsys_plugins.bags import bag_sums
+from recsys.api import Encoder, History, OfferQueries, Ragged, decoded, put, terms_of
+from recsys_plugins.shared.hashed_features import bag_sums
 
 _MOST_PRODUCTS = 100_000  # that training draws from, those with offers first
 _AT_ONCE = 100_000
@@ -42,7 +39,7 @@ class Triplet(Encoder):
             self.vectors = put(self.vectors, rows, self.vectors_of(self.catalog.texts.take(rows)))
 
     def fit(self, history: History) -> None:
-        from recsys_plugins.learning.triplet import train_triplet
+        from recsys_plugins.training.triplet import train_triplet
 
         matches, seed = history.table.drop_nulls("product"), self.context.settings.seed
         owners = matches["product"].to_numpy()

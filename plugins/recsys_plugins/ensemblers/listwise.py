@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from recsys import api
 from recsys.api import Candidates, Ensembler, Examples, Features, Network, Objective, kernel
 from recsys_plugins.ensemblers.weighted_sum import probabilities_of, weight_vector, weighted_sums
-from recsys_plugins.scaling import scaling_of, standardised
+from recsys_plugins.shared.scaling import scaling_of, standardised
 
 
 class Listwise(Ensembler):
@@ -44,8 +44,8 @@ class Listwise(Ensembler):
         self._read = np.array([not reads or name.partition(".")[0] in reads for name in names])
 
     def learn(self, examples: Examples) -> np.ndarray:
-        from recsys_plugins.learning.calibration import fit_platt
-        from recsys_plugins.learning.ranker import train_ranker
+        from recsys_plugins.training.calibration import fit_platt
+        from recsys_plugins.training.ranker import train_ranker
 
         self.objective, candidates = examples.objective, examples.candidates
         if examples.right.sum() < self.options.least_labels:

@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, Filter, Scorer, kernel, put
-from recsys.replacement.queries import ReplacementQueries
-from recsys.replacement.settings import settings_of
+from recsys.api import Candidates, Filter, ReplacementQueries, Scorer, kernel, put, settings_of
 
 _STATED, _SATISFIED, _ALCOHOLIC, _ORGANIC = range(4)
 _KEPT_MASKS = 64

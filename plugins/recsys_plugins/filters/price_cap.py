@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from recsys.api import Candidates, Filter, kernel
-from recsys.replacement.amounts import units_for
-from recsys.replacement.queries import ReplacementQueries
+from recsys.api import Candidates, Filter, ReplacementQueries, kernel, units_for
 
 _ROUNDING = 1 + 1e-9
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from recsys import api
-from recsys.api import Candidates, Filter, History, kernel
-from recsys.replacement.queries import ReplacementQueries
+from recsys.api import Candidates, Filter, History, ReplacementQueries, kernel
 
 
 class SameDepartment(Filter):

@@ -14,6 +14,6 @@ class Mean(Pooler):
     name = "mean"
 
     def module(self, width: int) -> "torch.nn.Module":
-        from recsys_plugins.learning import pooling
+        from recsys_plugins.training import pooling
 
         return pooling.ScaledSum(1)

@@ -11,12 +11,12 @@ from recsys.api import (
     Ragged,
     Retriever,
     Scorer,
+    SetHistory,
     best_positions,
     kernel,
 )
-from recsys.selection.sets import SetHistory
-from recsys_plugins.set_log import SetLog
-from recsys_plugins.tallies import EQUAL, Tally, spread, squashed
+from recsys_plugins.shared.set_log import SetLog
+from recsys_plugins.shared.sparse_scores import EQUAL, Tally, spread, squashed
 
 
 class CoOccurrence(Retriever, Scorer):

@@ -3,12 +3,19 @@
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, History, Ragged, Retriever, Scorer, grown
-from recsys.replacement.events import recency
-from recsys.replacement.queries import ReplacementQueries
-from recsys.replacement.settings import settings_of
-from recsys_plugins.indexes.walks import WALKS, Links, walk
-from recsys_plugins.tallies import Tally
+from recsys.api import (
+    Candidates,
+    History,
+    Ragged,
+    ReplacementQueries,
+    Retriever,
+    Scorer,
+    grown,
+    recency,
+    settings_of,
+)
+from recsys_plugins.shared.indexes.walks import WALKS, Links, walk
+from recsys_plugins.shared.sparse_scores import Tally
 
 
 class EngagementGraph(Retriever, Scorer):

@@ -2,7 +2,7 @@
 
 from recsys import api
 from recsys.api import Candidates, Encoder, Queries, Retriever
-from recsys_plugins.indexes.vectors import exact_search
+from recsys_plugins.shared.indexes.vectors import exact_search
 
 
 class Exact(Retriever):

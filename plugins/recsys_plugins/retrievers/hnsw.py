@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeInt
 
 from recsys import api
 from recsys.api import Candidates, Encoder, History, Queries, Retriever
-from recsys_plugins.indexes.vectors import VectorIndex
+from recsys_plugins.shared.indexes.vectors import VectorIndex
 
 
 class Hnsw(Retriever):

@@ -6,12 +6,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, Ragged, Retriever, Scorer, kernel, row_of
-from recsys.keys import KeyTable, keys_of
-from recsys.matching.queries import OfferQueries
-from recsys.text.identifiers import gtin_keys, mpn_key
-from recsys.text.normalise import is_digit, normalise_all
-from recsys.text.tokens import span_hash, text_hashes, word_end
+from recsys.api import (
+    Candidates,
+    KeyTable,
+    OfferQueries,
+    Ragged,
+    Retriever,
+    Scorer,
+    gtin_keys,
+    is_digit,
+    kernel,
+    keys_of,
+    mpn_key,
+    normalise_all,
+    row_of,
+    span_hash,
+    text_hashes,
+    word_end,
+)
 
 _GTIN, _MPN, _NAME, _PART = range(4)  # a key's kind is in its two lowest bits
 _REASONS = {

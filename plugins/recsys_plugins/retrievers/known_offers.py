@@ -5,11 +5,20 @@ import polars as pl
 from pydantic import Field, PositiveInt
 
 from recsys import api
-from recsys.api import Candidates, History, Ragged, Retriever, Scorer, grown, kernel, row_of
-from recsys.matching.queries import OfferQueries
-from recsys_plugins.indexes.lexical import COSINE, LexicalIndex
-from recsys_plugins.wording.pieces import pieces_of
-from recsys_plugins.wording.profiles import profiles_of
+from recsys.api import (
+    Candidates,
+    History,
+    OfferQueries,
+    Ragged,
+    Retriever,
+    Scorer,
+    grown,
+    kernel,
+    row_of,
+)
+from recsys_plugins.shared.indexes.lexical import COSINE, LexicalIndex
+from recsys_plugins.shared.wording.pieces import pieces_of
+from recsys_plugins.shared.wording.profiles import profiles_of
 
 NONE = -1  # the product of an offer that has none
 

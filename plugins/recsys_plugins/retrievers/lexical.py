@@ -8,9 +8,8 @@ import polars as pl
 from pydantic import Field, PositiveInt
 
 from recsys import api
-from recsys.api import Candidates, Ragged, Retriever, Scorer, kernel, row_of
-from recsys.text.tokens import terms_of
-from recsys_plugins.indexes.lexical import LexicalIndex
+from recsys.api import Candidates, Ragged, Retriever, Scorer, kernel, row_of, terms_of
+from recsys_plugins.shared.indexes.lexical import LexicalIndex
 
 
 class Lexical(Retriever, Scorer):

@@ -5,10 +5,20 @@ import polars as pl
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from recsys import api
-from recsys.api import Candidates, Encoder, History, Ragged, Retriever, Scorer, kernel, put, row_of
-from recsys.matching.queries import OfferQueries
-from recsys.text.normalise import SPACE
-from recsys_plugins.indexes.vectors import VectorIndex, dots
+from recsys.api import (
+    SPACE,
+    Candidates,
+    Encoder,
+    History,
+    OfferQueries,
+    Ragged,
+    Retriever,
+    Scorer,
+    kernel,
+    put,
+    row_of,
+)
+from recsys_plugins.shared.indexes.vectors import VectorIndex, dots
 
 _NEIGHBOURS = 40  # several may be one product's
 

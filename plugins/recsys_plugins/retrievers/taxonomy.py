@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, Ragged, Retriever, kernel, row_of, scratch
-from recsys.replacement.queries import ReplacementQueries
+from recsys.api import Candidates, Ragged, ReplacementQueries, Retriever, kernel, row_of, scratch
 
 _FOLD_ABOVE = 512  # changed products, which every query looks through until they are folded in
 

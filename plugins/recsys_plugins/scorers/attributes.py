@@ -4,11 +4,19 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from recsys.api import Candidates, Scorer, kernel
-from recsys.replacement.amounts import size_ratio, units_for
-from recsys.replacement.queries import ReplacementQueries
-from recsys.text.quantities import AMOUNT, COUNT, DIMENSION
-from recsys.text.units import BASE_UNITS, PACK
+from recsys.api import (
+    AMOUNT,
+    BASE_UNITS,
+    COUNT,
+    DIMENSION,
+    PACK,
+    Candidates,
+    ReplacementQueries,
+    Scorer,
+    kernel,
+    size_ratio,
+    units_for,
+)
 
 _WIDEST = 3.0  # a log ratio beyond this says no more
 _FAR = 1.6  # nor does a gap in size beyond five times

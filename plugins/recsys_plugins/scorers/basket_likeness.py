@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from recsys.api import Candidates, Scorer, kernel
-from recsys.replacement.queries import ReplacementQueries
+from recsys.api import Candidates, ReplacementQueries, Scorer, kernel
 
 
 class BasketLikeness(Scorer):

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from recsys.api import Candidates, Ragged, Scorer, kernel, row_of
-from recsys.replacement.queries import ReplacementQueries
+from recsys.api import Candidates, Ragged, ReplacementQueries, Scorer, kernel, row_of
 
 # The ensembler reads an unknown as an average, so it must be told when there is no cart at all.
 _NO_CART = np.array([[np.nan, np.nan, np.nan, np.nan, 1]], np.float32)

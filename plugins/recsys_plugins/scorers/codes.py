@@ -4,10 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from recsys.api import Candidates, Ragged, Scorer, kernel, row_of
-from recsys.matching.queries import OfferQueries
-from recsys.text.quantities import compare_quantities
-from recsys_plugins.wording.codes import BEST, FINDINGS, MIXED, find_codes
+from recsys.api import Candidates, OfferQueries, Ragged, Scorer, compare_quantities, kernel, row_of
+from recsys_plugins.shared.wording.codes import BEST, FINDINGS, MIXED, find_codes
 
 _FINDINGS = ("count", "mixed", "best", "worst", "longest", "near_miss", "tail", "head", "digits")
 

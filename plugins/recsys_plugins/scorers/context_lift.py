@@ -7,9 +7,7 @@ import polars as pl
 from pydantic import PositiveFloat
 
 from recsys import api
-from recsys.api import Candidates, History, Scorer, kernel
-from recsys.selection.sets import SetHistory, SetQueries
-from recsys.text.tokens import mixed
+from recsys.api import Candidates, History, Scorer, SetHistory, SetQueries, kernel, mixed
 
 _ANY = 0  # in place of a value's code
 

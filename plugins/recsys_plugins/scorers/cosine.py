@@ -4,7 +4,7 @@ import numpy as np
 
 from recsys import api
 from recsys.api import Candidates, Encoder, Queries, Scorer
-from recsys_plugins.indexes.vectors import dots
+from recsys_plugins.shared.indexes.vectors import dots
 
 
 class Cosine(Scorer):

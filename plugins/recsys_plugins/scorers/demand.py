@@ -3,10 +3,17 @@
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, History, Scorer, grown, kernel
-from recsys.replacement.events import is_dated, recency
-from recsys.replacement.queries import ReplacementQueries
-from recsys.replacement.settings import settings_of
+from recsys.api import (
+    Candidates,
+    History,
+    ReplacementQueries,
+    Scorer,
+    grown,
+    is_dated,
+    kernel,
+    recency,
+    settings_of,
+)
 
 _APPROVALS, _ATTEMPTS, _LATELY, _WANTED, _WANTED_LATELY, _SHOWN_LATELY = range(6)
 _AS_IF_NEW = 0.7

@@ -7,11 +7,17 @@ import polars as pl
 from pydantic import NonNegativeFloat, PositiveInt
 
 from recsys import api
-from recsys.api import Candidates, History, Scorer, kernel
-from recsys.replacement.events import recency
-from recsys.replacement.queries import ReplacementQueries, party_codes
-from recsys.replacement.settings import settings_of
-from recsys_plugins.indexes.keyed_sums import KeyedSums, key_of, slot_of
+from recsys.api import (
+    Candidates,
+    History,
+    ReplacementQueries,
+    Scorer,
+    kernel,
+    party_codes,
+    recency,
+    settings_of,
+)
+from recsys_plugins.shared.indexes.keyed_sums import KeyedSums, key_of, slot_of
 
 # The tally's columns. The first two fade with age; the others count.
 _APPROVALS, _REFUSALS, _TIMES_APPROVED, _TIMES_SHOWN = range(4)

@@ -6,9 +6,7 @@ from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 
 from recsys import api
-from recsys.api import Candidates, Scorer
-from recsys.replacement.queries import ReplacementQueries
-from recsys.text.normalise import decoded
+from recsys.api import Candidates, ReplacementQueries, Scorer, decoded
 
 
 class NameDistance(Scorer):

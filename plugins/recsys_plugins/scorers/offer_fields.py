@@ -6,10 +6,18 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, Scorer, kernel, put, row_of
-from recsys.matching.queries import OfferQueries
-from recsys.text.normalise import label_code, normalise_all
-from recsys.text.tokens import span_hash, word_end
+from recsys.api import (
+    Candidates,
+    OfferQueries,
+    Scorer,
+    kernel,
+    label_code,
+    normalise_all,
+    put,
+    row_of,
+    span_hash,
+    word_end,
+)
 
 _BRAND_WORDS = 4
 _NO_BRAND = {"", "generic", "unbranded", "unknown", "none", "n a", "na", "other", "no brand"}

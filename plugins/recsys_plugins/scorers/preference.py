@@ -8,9 +8,7 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from recsys import api
-from recsys.api import Candidates, History, Scorer, kernel
-from recsys.selection.sets import SetHistory, SetQueries
-from recsys.text.tokens import mixed
+from recsys.api import Candidates, History, Scorer, SetHistory, SetQueries, kernel, mixed
 
 _TERMS = 9  # of a product and a client; each column of context adds two
 _MEAN, _PRECISION, _SENT = range(3)  # what is held of each weight

@@ -4,10 +4,25 @@ import numpy as np
 import polars as pl
 
 from recsys import api
-from recsys.api import Candidates, Filter, History, Ragged, Scorer, kernel, put, row_of
-from recsys.replacement.queries import ReplacementQueries
-from recsys.text.normalise import label_code, normalise_all
-from recsys.text.tokens import END, NUMERIC, START, mixed, split_tokens, token_table
+from recsys.api import (
+    END,
+    NUMERIC,
+    START,
+    Candidates,
+    Filter,
+    History,
+    Ragged,
+    ReplacementQueries,
+    Scorer,
+    kernel,
+    label_code,
+    mixed,
+    normalise_all,
+    put,
+    row_of,
+    split_tokens,
+    token_table,
+)
 
 # What follows these describes the product, and does not name it.
 _AFTERTHOUGHT = r"(?i)(\p{L}{3})\s*(?:[,(]|\s(?:-|with|w/|for|mit|avec|con)\s|\sin\s\D).*"

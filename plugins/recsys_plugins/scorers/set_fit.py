@@ -3,9 +3,8 @@
 import numpy as np
 
 from recsys import api
-from recsys.api import Candidates, Encoder, Queries, Scorer, kernel
-from recsys.selection.likelihood import inventory_log_probabilities
-from recsys_plugins.indexes.vectors import dot
+from recsys.api import Candidates, Encoder, Queries, Scorer, inventory_log_probabilities, kernel
+from recsys_plugins.shared.indexes.vectors import dot
 
 
 class _EncoderScorer(Scorer):

@@ -6,12 +6,18 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, History, Scorer, kernel
-from recsys.replacement.amounts import size_ratio
-from recsys.replacement.events import recency
-from recsys.replacement.queries import ReplacementQueries, party_codes
-from recsys.replacement.settings import settings_of
-from recsys_plugins.indexes.keyed_sums import KeyedSums, key_of, slot_of
+from recsys.api import (
+    Candidates,
+    History,
+    ReplacementQueries,
+    Scorer,
+    kernel,
+    party_codes,
+    recency,
+    settings_of,
+    size_ratio,
+)
+from recsys_plugins.shared.indexes.keyed_sums import KeyedSums, key_of, slot_of
 
 # Surprise is approvals less those expected. A product is wanted when it is the source.
 _APPROVALS, _ATTEMPTS, _SURPRISE, _WANTED = range(4)

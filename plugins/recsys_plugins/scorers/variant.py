@@ -5,13 +5,18 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, Ragged, Scorer, kernel, row_of
-from recsys.matching.queries import OfferQueries
-from recsys_plugins.wording import variant_words as words
-from recsys_plugins.wording.alignments import LOOSE, NAME_LOOSE, Alignments, aligned, words_at
-from recsys_plugins.wording.codes import FINDINGS, LONGEST, WORST, find_codes
-from recsys_plugins.wording.pieces import ALONE, KIND, MOST_WORDS, NUMBER, WORD, mask_of
-from recsys_plugins.wording.siblings import are_siblings, sibling_words
+from recsys.api import Candidates, OfferQueries, Ragged, Scorer, kernel, row_of
+from recsys_plugins.shared.wording import variant_words as words
+from recsys_plugins.shared.wording.alignments import (
+    LOOSE,
+    NAME_LOOSE,
+    Alignments,
+    aligned,
+    words_at,
+)
+from recsys_plugins.shared.wording.codes import FINDINGS, LONGEST, WORST, find_codes
+from recsys_plugins.shared.wording.pieces import ALONE, KIND, MOST_WORDS, NUMBER, WORD, mask_of
+from recsys_plugins.shared.wording.siblings import are_siblings, sibling_words
 
 _SURE_CODE = 7  # characters
 _REASONS = {

@@ -4,18 +4,16 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from recsys import api
-from recsys.api import Candidates, History, Retriever, Scorer, Shelf, kernel
-from recsys.matching.queries import OfferQueries
-from recsys.text.tokens import mixed
-from recsys_plugins.scaling import scaling_of, standardised
-from recsys_plugins.wording.alignments import (
+from recsys.api import Candidates, History, OfferQueries, Retriever, Scorer, Shelf, kernel, mixed
+from recsys_plugins.shared.scaling import scaling_of, standardised
+from recsys_plugins.shared.wording.alignments import (
     LOOSE,
     NAME_LOOSE,
     Alignments,
     aligned,
     words_at,
 )
-from recsys_plugins.wording.pieces import ALONE
+from recsys_plugins.shared.wording.pieces import ALONE
 
 _SINGLES, _PAIRS, _CATEGORY, _MERCHANT = range(4)
 _MOST_CLUES = 256  # of one candidate

@@ -5,14 +5,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, History, Ragged, Scorer
-from recsys.matching.queries import OfferQueries
-from recsys.text.normalise import decoded, normalise_all
-from recsys.text.tokens import terms_of
+from recsys.api import (
+    Candidates,
+    History,
+    OfferQueries,
+    Ragged,
+    Scorer,
+    decoded,
+    normalise_all,
+    terms_of,
+)
 from recsys_plugins.retrievers.known_offers import KnownOffers
-from recsys_plugins.wording.alignments import aligned
-from recsys_plugins.wording.rates import WordRates
-from recsys_plugins.wording.word_features import FEATURES, word_features
+from recsys_plugins.shared.wording.alignments import aligned
+from recsys_plugins.shared.wording.rates import WordRates
+from recsys_plugins.shared.wording.word_features import FEATURES, word_features
 
 _DESCRIPTION_LENGTH = 400  # characters that are read; their tokens fit in a piece set
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
+from recsys.catalog.references import journal_positions, without_journal_columns
 from recsys.changes import DeleteProduct, SetFeedback
 from recsys.errors import TableError
-from recsys.labels import journal_positions, without_journal_columns
 from recsys.tables import TableKind, TableSource, read_table
 from recsys.tables.schema import Presence, known_columns
 from recsys_server.journal.entries import as_dict

@@ -1,0 +1,179 @@
+"""The listwise ensembler's network, and how it is trained."""
+
+from itertools import pairwise
+from math import ceil
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from recsys.api import Examples, Network, Ragged, track
+from recsys_plugins.shared.scaling import standardised
+
+_CHECKS = 12  # validations during training; each member keeps its best
+_ABSENT = -1e4  # the logit of padding
+
+
+class Ranker(nn.Module):
+    """Several two-layer networks side by side."""
+
+    def __init__(self, width: int, options: Any) -> None:
+        super().__init__()
+        self.dropout, members = options.dropout, options.members
+        shapes = list(pairwise((width, *options.hidden, 1)))
+        self.weights = nn.ParameterList(
+            torch.randn(members, fan_in, fan_out) * (fan_out > 1) / fan_in**0.5
+            for fan_in, fan_out in shapes
+        )
+        self.biases = nn.ParameterList(torch.zeros(members, 1, fan_out) for _, fan_out in shapes)
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        """Shaped (members, candidates)."""
+        hidden = functional.dropout(inputs, self.dropout, self.training)
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            hidden = (hidden.relu() if layer else hidden) @ weight + bias
+        return hidden[..., 0]
+
+    def averaged(self) -> nn.Module:
+        """The members' mean as one plain network, which takes the fewest steps to run."""
+        first, second, last = self.weights
+        weights = (torch.cat(list(first), 1), torch.block_diag(*second), last.flatten(0, 1))
+        layers = [nn.Linear(*weight.shape) for weight in weights]
+        for layer, weight, bias in zip(layers, weights, self.biases, strict=True):
+            layer.weight.data, layer.bias.data = weight.detach().T, bias.detach().flatten()
+        layers[2].weight.data = layers[2].weight.data / len(last)
+        layers[2].bias.data = layers[2].bias.data.mean(0, keepdim=True)
+        return nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
+
+
+class _Lists:
+    """The examples, from which batches of whole queries are drawn."""
+
+    def __init__(
+        self,
+        examples: Examples,
+        inputs: np.ndarray,
+        scaling: np.ndarray,
+        priors: np.ndarray,
+        pointwise_weight: float,
+    ) -> None:
+        self.examples, self.inputs, self.scaling, self.priors = examples, inputs, scaling, priors
+        offsets = examples.candidates.offsets
+        self.positions = Ragged.from_offsets(offsets, np.arange(offsets[-1]))
+        refusals = examples.objective == "approval" and (examples.shown & ~examples.right).any()
+        self.pointwise_weight = pointwise_weight if refusals else 0
+
+    def logits(self, ranker: Ranker, positions: np.ndarray) -> torch.Tensor:
+        """Each member's, for some candidates: its correction to the prior."""
+        inputs = torch.from_numpy(standardised(self.inputs[positions], self.scaling))
+        return ranker(inputs) + torch.from_numpy(self.priors[positions])
+
+    def losses(self, ranker: Ranker, queries: np.ndarray) -> torch.Tensor:
+        """Each member's weighted loss on each query."""
+        batch = self.positions.take(queries).packed()
+        present = torch.from_numpy(np.arange(max(batch.lengths.max(), 1)) < batch.lengths[:, None])
+        flat = self.logits(ranker, batch.values)
+        logits = flat.new_full((len(flat), *present.shape), _ABSENT).masked_scatter(present, flat)
+
+        def padded(flags: np.ndarray) -> torch.Tensor:
+            return torch.zeros_like(present).masked_scatter(
+                present, torch.tensor(flags[batch.values])
+            )
+
+        right = padded(self.examples.right)
+        if self.examples.objective == "approval":
+            losses = self._approval(logits, right, padded(self.examples.shown))
+        else:
+            losses = self._choice(logits, right)
+        return losses * torch.from_numpy(self.examples.weights[queries]).float()
+
+    def _choice(self, logits: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+        wanted, found = logits.masked_fill(~right, _ABSENT).logsumexp(-1), right.any(-1)
+        if self.examples.objective == "choice":
+            return (logits.logsumexp(-1) - wanted) * found
+        return functional.softplus(logits.logsumexp(-1)) - wanted * found  # "none" has logit 0
+
+    def _approval(
+        self, logits: torch.Tensor, right: torch.Tensor, shown: torch.Tensor
+    ) -> torch.Tensor:
+        """Each approved candidate against the rest of its list, and each judged one by itself."""
+        rivals = logits.masked_fill(right, _ABSENT).logsumexp(-1, keepdim=True)
+        listwise = (functional.softplus(rivals - logits) * right).sum(-1)
+        pointwise = ((functional.softplus(logits) - logits * right) * shown).sum(-1)
+        return listwise + self.pointwise_weight * pointwise
+
+
+def train_ranker(
+    examples: Examples,
+    inputs: np.ndarray,
+    scaling: np.ndarray,
+    priors: np.ndarray,
+    options: Any,
+    seed: int,
+) -> tuple[Network, np.ndarray]:
+    """The exported network, and each example's logit from the member that held it out, or NaN."""
+    random = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    ranker = Ranker(inputs.shape[1], options)
+    lists = _Lists(examples, inputs, scaling, priors, options.pointwise_weight)
+    _, groups = np.unique(examples.groups, return_inverse=True)
+    folds = random.permutation(groups.max() + 1)[groups] % max(options.members, 5)
+    held_out = torch.from_numpy(folds == np.arange(options.members)[:, None])
+    learners = np.flatnonzero(~held_out.all(0).numpy())
+    judges = random.permutation(np.flatnonzero(folds < options.members))[:8000]
+
+    batches = ceil(len(learners) / options.batch_queries)
+    steps = int(np.clip(options.epochs * batches, *options.steps)) if batches else 0
+    optimiser = torch.optim.AdamW(
+        ranker.parameters(), weight_decay=options.weight_decay, fused=True
+    )
+    best = _BestMembers(ranker, lists, judges, held_out)
+    for step in track(range(steps), "Training the ensembler"):
+        if step % batches == 0:
+            epoch = np.array_split(random.permutation(learners), batches)
+        queries = epoch[step % batches]
+        pace = min((step + 1) / 20, 1 - step / steps)  # a short warm-up, then down to nothing
+        optimiser.param_groups[0]["lr"] = options.learning_rate * pace
+        optimiser.zero_grad()
+        (lists.losses(ranker.train(), queries) * ~held_out[:, queries]).mean().backward()
+        optimiser.step()
+        if (steps - 1 - step) % ceil(steps / _CHECKS) == 0:
+            best.check()
+    best.restore()
+
+    logits = np.full(len(inputs), np.nan, np.float32)
+    owners = folds[examples.candidates.owners]
+    judged = np.flatnonzero(owners < options.members)
+    with torch.no_grad():
+        for part in np.array_split(judged, len(judged) // 50_000 + 1):
+            each = lists.logits(ranker.eval(), part).numpy()
+            logits[part] = each[owners[part], np.arange(len(part))]
+    return Network.export(ranker.averaged(), {"inputs": torch.zeros(2, inputs.shape[1])}), logits
+
+
+class _BestMembers:
+    """Each member's parameters from when it did best on the queries that it holds out."""
+
+    def __init__(
+        self, ranker: Ranker, lists: _Lists, judges: np.ndarray, held_out: torch.Tensor
+    ) -> None:
+        self.ranker, self.lists, self.judges, self.held_out = ranker, lists, judges, held_out
+        self.losses = torch.full((len(held_out),), torch.inf)
+        self.parameters = [each.detach().clone() for each in ranker.parameters()]
+
+    @torch.no_grad()
+    def check(self) -> None:
+        losses = torch.zeros_like(self.losses)
+        for part in np.array_split(self.judges, len(self.judges) // 256 + 1):
+            losses += (self.lists.losses(self.ranker.eval(), part) * self.held_out[:, part]).sum(1)
+        better = losses <= self.losses
+        self.losses[better] = losses[better]
+        for kept, current in zip(self.parameters, self.ranker.parameters(), strict=True):
+            kept[better] = current[better]
+
+    @torch.no_grad()
+    def restore(self) -> None:
+        for kept, current in zip(self.parameters, self.ranker.parameters(), strict=True):
+            current.copy_(kept)

@@ -1,0 +1,1 @@
+"""Answering whole files, on this machine or on Ray."""

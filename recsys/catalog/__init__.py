@@ -1,0 +1,1 @@
+"""The products, their stock, live changes to both, and the lock around those."""

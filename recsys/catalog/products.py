@@ -1,0 +1,151 @@
+"""The products, and what every pipeline reads from them. Inside, a product is its row number."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from recsys.compute.arrays import Ragged, put
+from recsys.errors import UnknownIdError
+from recsys.facts.normalise import label_code, normalise_all
+from recsys.facts.quantities import quantities_of, sizes_of
+
+CATEGORY_DEPTH = 5  # deeper levels count only towards `leaves`
+
+
+class Catalog:
+    """Arrays with a row per product. A live edit may replace them: read them afresh each time."""
+
+    saved = (
+        "table",
+        "texts",
+        "quantities",
+        "sizes",
+        "brands",
+        "categories",
+        "leaves",
+        "prices",
+        "popularity",
+        "store_brand",
+    )
+
+    def __init__(self) -> None:
+        self.table = pl.DataFrame()  # the products as trained, without live edits
+        self.ids: list[str] = []
+        self.alive = np.zeros(0, bool)  # False once deleted
+        self.texts = Ragged.empty(dtype=np.uint8)  # brand, name and size, normalised
+        self.quantities = Ragged.empty()  # see `quantities_of`
+        self.sizes = np.zeros((0, 3), np.float32)  # see `sizes_of`
+        self.brands = np.zeros(0, np.int32)  # codes; 0 is unknown
+        self.categories = np.zeros((0, CATEGORY_DEPTH), np.int32)  # the path down to each level
+        self.leaves = np.zeros(0, np.int32)  # the whole path
+        self.prices = np.zeros(0)  # NaN is unknown
+        self.popularity = np.zeros(0, np.float32)
+        self.store_brand = np.zeros(0, bool)
+        self._edits: dict[int, dict[str, Any]] = {}
+
+    @classmethod
+    def of(cls, products: pl.DataFrame) -> "Catalog":
+        """From a products table as `read_table` returns it."""
+        catalog = cls()
+        catalog.table = products
+        catalog.restored()
+        catalog._describe(np.arange(len(products)), products)
+        return catalog
+
+    def restored(self) -> None:
+        self.ids = self.table["product_id"].to_list()
+        self.alive = np.ones(len(self.ids), bool)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return dict(zip(self.ids, range(len(self.ids)), strict=True))
+
+    def find(self, product_id: str | None, *, deleted: bool = False) -> int | None:
+        """A product's row, or None if it is unknown. Deleted ones count only if asked for."""
+        row = self._rows.get(product_id or "")
+        return row if row is not None and (deleted or self.alive[row]) else None
+
+    def row(self, product_id: str, field: str = "product_id") -> int:
+        """A product's row, or an error that names the request's `field`."""
+        row = self.find(product_id)
+        if row is None:
+            raise UnknownIdError(field, f"the catalog has no product {product_id[:80]!r}")
+        return row
+
+    def split_known(self, product_ids: Iterable[str]) -> tuple[list[int], list[str]]:
+        """The rows of the known products and the ids of the others, each once, in order."""
+        rows, unknown = [], []
+        for product_id in dict.fromkeys(product_ids):
+            row = self.find(product_id)
+            if row is None:
+                unknown.append(product_id)
+            else:
+                rows.append(row)
+        return rows, unknown
+
+    def rows_of(self, product_ids: pl.Series) -> pl.Series:
+        """The Int32 row of each id in a column; null where the id is unknown or null."""
+        rows = self._rows
+        return pl.Series(product_ids.name, map(rows.get, product_ids.to_list()), pl.Int32)
+
+    def product(self, row: int) -> dict[str, Any]:
+        """One product's columns as they are now."""
+        return self._edits.get(row) or self.table.row(row, named=True)
+
+    def upsert(self, products: pl.DataFrame) -> np.ndarray:
+        """Add or replace products, whose ids are distinct. Returns their rows."""
+        rows = []
+        for product in products.iter_rows(named=True):
+            row = self._rows.setdefault(product["product_id"], len(self.ids))
+            if row == len(self.ids):
+                self.ids.append(product["product_id"])
+            self._edits[row] = product
+            rows.append(row)
+        changed = np.array(rows, np.int64)
+        self.alive = put(self.alive, changed, True)
+        self._describe(changed, products)
+        return changed
+
+    def _describe(self, rows: np.ndarray, products: pl.DataFrame) -> None:
+        names, brands, sizes = (products[name].to_list() for name in ("name", "brand", "size"))
+        texts = normalise_all(map(full_name, names, brands, sizes))
+        self.texts = self.texts.put(rows, texts)
+        quantities = quantities_of(texts)
+        self.quantities = self.quantities.put(rows, quantities)
+        stated = sizes_of(quantities_of(normalise_all(sizes)))  # the size column outranks the name
+        self.sizes = put(self.sizes, rows, np.where(stated[:, :1], stated, sizes_of(quantities)))
+        self.brands = put(self.brands, rows, [label_code(brand) for brand in brands])
+        paths = _category_codes(products["category"].to_list())
+        self.categories = put(self.categories, rows, paths[:, :-1])
+        self.leaves = put(self.leaves, rows, paths[:, -1])
+        self.prices = put(self.prices, rows, products["price"].to_numpy())
+        self.popularity = put(self.popularity, rows, products["popularity"].fill_null(0))
+        self.store_brand = put(self.store_brand, rows, products["store_brand"].fill_null(False))
+
+
+def full_name(name: str | None, brand: str | None, size: str | None = None) -> str:
+    """A name with the brand before it and the size after it, unless it has them already."""
+    name = name or ""
+    if brand and brand.lower() not in name.lower():
+        name = f"{brand} {name}"
+    if size and size.lower().replace(" ", "") not in name.lower().replace(" ", ""):
+        name = f"{name} {size}"
+    return name
+
+
+def _category_codes(categories: Sequence[str | None]) -> np.ndarray:
+    """For each category, the code of its path down to each level, then that of the whole path."""
+    distinct = {category: at for at, category in enumerate(dict.fromkeys(categories))}
+    codes = np.zeros((len(distinct), CATEGORY_DEPTH + 1), np.int32)
+    for category, at in distinct.items():
+        levels = category.split(" > ") if category else []
+        for depth in range(min(len(levels), CATEGORY_DEPTH)):
+            codes[at, depth] = label_code(" ".join(levels[: depth + 1]))
+        codes[at, -1] = label_code(category)
+    return codes[[distinct[category] for category in categories]]

@@ -1,0 +1,1 @@
+"""Arrays, hash tables, kernels, networks and threads. Nothing here knows of products."""

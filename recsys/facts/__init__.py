@@ -1,0 +1,1 @@
+"""Reading what products and offers say, from their columns and their text."""

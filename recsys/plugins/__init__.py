@@ -1,1 +1,0 @@
-"""The contracts between the engine and its plugins. Authors import them from `recsys.api`."""

@@ -1,0 +1,5 @@
+"""The subcommands that the sidecar adds to `recsys`, through the `recsys.commands` entry point."""
+
+from recsys_server.commands import demo, sidecar
+
+COMMANDS = (demo.demo, sidecar.serve, sidecar.health, sidecar.export)

@@ -1,0 +1,1 @@
+"""The gRPC methods, and what every call goes through."""

@@ -1,0 +1,68 @@
+"""The admin service."""
+
+from importlib.metadata import version
+
+from google.protobuf.timestamp_pb2 import Timestamp
+from grpc import ServicerContext
+
+from recsys.engine.registry import Registered
+from recsys_api.v1 import admin_pb2 as admin
+from recsys_server.errors import ForbiddenError
+from recsys_server.runtime.capacity import Capacity
+from recsys_server.runtime.served import Served
+
+
+class Admin:
+    def __init__(self, served: Served, capacity: Capacity, *, read_only: bool) -> None:
+        self.served, self.capacity, self.read_only = served, capacity, read_only
+        self.version = version("recsys-sidecar")
+
+    def get_status(
+        self, request: admin.GetStatusRequest, call: ServicerContext
+    ) -> admin.GetStatusResponse:
+        model, journal = self.served.model, self.served.journal
+        return admin.GetStatusResponse(
+            bundle_id=model.manifest.bundle_id,
+            pipelines=sorted(model.tasks),
+            product_count=int(model.catalog.alive.sum()),
+            journal_entries=journal.entries,
+            journal_bytes=journal.size,
+            start_time=Timestamp(seconds=int(self.served.started)),
+            version=self.version,
+        )
+
+    def list_plugins(
+        self, request: admin.ListPluginsRequest, call: ServicerContext
+    ) -> admin.ListPluginsResponse:
+        return admin.ListPluginsResponse(
+            plugins=[
+                admin.Plugin(
+                    name=name, kind=kind, distribution=each.distribution, options=_options(each)
+                )
+                for name, found in sorted(self.served.model.registry.plugins.items())
+                for each in found
+                for kind in each.kinds
+            ]
+        )
+
+    def reload(self, request: admin.ReloadRequest, call: ServicerContext) -> admin.ReloadResponse:
+        if self.read_only:
+            raise ForbiddenError("this sidecar is read-only. Send it SIGHUP to reload.")
+        with self.capacity.reloads:
+            previous, current = self.served.reload()
+        return admin.ReloadResponse(bundle_id=current, previous_bundle_id=previous)
+
+
+def _options(plugin: Registered) -> list[admin.PluginOption]:
+    defaults = plugin.options
+    return [
+        admin.PluginOption(
+            name=name,
+            type=field.annotation.__name__
+            if type(field.annotation) is type
+            else str(field.annotation),
+            default_value="" if field.is_required() else defaults[name],
+            description=field.description or "",
+        )
+        for name, field in plugin.factory.Options.model_fields.items()
+    ]

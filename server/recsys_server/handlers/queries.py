@@ -1,0 +1,274 @@
+"""The three pipelines: from messages to the library's requests, and from its answers back."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from grpc import ServicerContext
+
+from recsys.answers import Match, Replacements, Suggestion
+from recsys.errors import RequestError
+from recsys.limits import MAX_FILLED_SETS
+from recsys.requests import Offer, PrefillRequest, ReplacementRequest, SetRequest
+from recsys_api.v1 import matching_pb2 as matching
+from recsys_api.v1 import replacement_pb2 as replacement
+from recsys_api.v1 import selection_pb2 as selection
+from recsys_server.handlers.failures import Failure
+from recsys_server.handlers.validation import check, check_count, required
+from recsys_server.runtime import metrics
+from recsys_server.runtime.capacity import SMALL_BATCH, Capacity
+from recsys_server.runtime.served import Served
+
+DEFAULT_LIMIT = 10
+_DECISIONS = {
+    "match": matching.DECISION_MATCH,
+    "review": matching.DECISION_REVIEW,
+    "no_match": matching.DECISION_NO_MATCH,
+    "unusable": matching.DECISION_UNUSABLE,
+}
+
+
+class QueryHandlers:
+    def __init__(self, served: Served, capacity: Capacity) -> None:
+        self.served, self.capacity = served, capacity
+
+    def match_offers(
+        self, request: matching.MatchOffersRequest, call: ServicerContext
+    ) -> matching.MatchOffersResponse:
+        check(request)
+        model = self.served.model
+        task = model.matching
+
+        def work(offers: Sequence[matching.Offer]) -> list[matching.MatchResult]:
+            matches = task.match([offer_of(each) for each in offers], explain=request.explain)
+            return [_match_result(match) for match in matches]
+
+        results = self.capacity.each(work, request.offers, call)
+        return matching.MatchOffersResponse(
+            results=results,
+            bundle_id=model.manifest.bundle_id,
+            fallback=_first(result.fallback for result in results),
+        )
+
+    def get_replacements(
+        self, request: replacement.GetReplacementsRequest, call: ServicerContext
+    ) -> replacement.GetReplacementsResponse:
+        model, asked = self.served.model, [_replacement_request(request)]
+        (answer,) = self.capacity.run(
+            lambda: model.replacement.replace(asked, explain=request.explain), call
+        )
+        if answer.error:
+            raise answer.error
+        return _replacements(answer, model.manifest.bundle_id, request.explain)
+
+    def batch_get_replacements(
+        self, request: replacement.BatchGetReplacementsRequest, call: ServicerContext
+    ) -> replacement.BatchGetReplacementsResponse:
+        check_count(request.requests, "requests")
+        model = self.served.model
+        task, bundle_id = model.replacement, model.manifest.bundle_id
+
+        def work(messages: Sequence[Any]) -> list[replacement.ReplacementResult]:
+            asked, answers = {}, {}
+            for position, message in enumerate(messages):
+                try:
+                    asked[position] = _replacement_request(message)
+                except RequestError as error:
+                    answers[position] = Replacements(error=error)
+            explained = [request.explain or message.explain for message in messages]
+            found = task.replace(list(asked.values()), explain=any(explained))
+            answers |= zip(asked, found, strict=True)
+            return [
+                _replacement_result(answers[position], bundle_id, explain)
+                for position, explain in enumerate(explained)
+            ]
+
+        results = self.capacity.each(work, request.requests, call)
+        return replacement.BatchGetReplacementsResponse(
+            results=results,
+            bundle_id=bundle_id,
+            fallback=_first(result.response.fallback for result in results),
+        )
+
+    def complete_set(
+        self, request: selection.CompleteSetRequest, call: ServicerContext
+    ) -> selection.CompleteSetResponse:
+        model, asked = self.served.model, _steered_set_request(request)
+        asked.limit = request.limit or DEFAULT_LIMIT
+        (answer,) = self.capacity.run(
+            lambda: model.selection.complete([asked], explain=request.explain), call
+        )
+        if answer.error:
+            raise answer.error
+        response = selection.CompleteSetResponse(
+            unknown_ids=answer.unknown_ids,
+            bundle_id=model.manifest.bundle_id,
+            fallback=_counted(answer.fallback, "selection"),
+        )
+        _add(response.suggestions, answer.suggestions)
+        return response
+
+    def prefill_set(
+        self, request: selection.PrefillSetRequest, call: ServicerContext
+    ) -> selection.PrefillSetResponse:
+        model = self.served.model
+        asked = PrefillRequest(
+            start=_steered_set_request(request),
+            size=request.size,
+            category_limits=dict(request.category_limits),
+            max_per_category=optional(request, "max_per_category"),
+            budget=optional(request, "budget"),
+            count=request.limit or 1,
+            temperature=request.temperature,
+            seed=request.seed,
+        )
+        if asked.count > MAX_FILLED_SETS:
+            raise RequestError("limit", f"may be at most {MAX_FILLED_SETS} sets")
+        answer = self.capacity.run(
+            lambda: model.selection.prefill(asked, explain=request.explain),
+            call,
+            bulk=asked.size * asked.count > SMALL_BATCH,
+        )
+        response = selection.PrefillSetResponse(
+            unknown_ids=answer.unknown_ids,
+            bundle_id=model.manifest.bundle_id,
+            fallback=_counted(answer.fallback, "selection"),
+        )
+        for filled in answer.sets:
+            message = response.sets.add(
+                product_ids=[*filled.locked_ids, *(each.product_id for each in filled.added)],
+                locked_ids=filled.locked_ids,
+                total_price=filled.total_price,
+                unmet=filled.unmet,
+            )
+            _add(message.added, filled.added)
+        return response
+
+    def score_set(
+        self, request: selection.ScoreSetRequest, call: ServicerContext
+    ) -> selection.ScoreSetResponse:
+        model, asked = self.served.model, _set_request(request)
+        answer = self.capacity.run(
+            lambda: model.selection.score(asked, explain=request.explain),
+            call,
+            bulk=len(asked.product_ids) > SMALL_BATCH,
+        )
+        response = selection.ScoreSetResponse(
+            log_likelihood=answer.log_likelihood,
+            least_fitting_id=answer.least_fitting_id or "",
+            unknown_ids=answer.unknown_ids,
+            bundle_id=model.manifest.bundle_id,
+        )
+        _add(response.items, answer.items)
+        return response
+
+
+def offer_of(message: matching.Offer) -> Offer:
+    offer = Offer(None)
+    for field, value in message.ListFields():
+        setattr(offer, field.name, value)
+    return offer
+
+
+def optional(message: Any, field: str) -> Any:
+    return getattr(message, field) if message.HasField(field) else None
+
+
+def _match_result(match: Match) -> matching.MatchResult:
+    metrics.decisions(match.decision).inc()
+    result = matching.MatchResult(
+        offer_id=match.offer_id or "",
+        decision=_DECISIONS[match.decision],
+        product_id=match.product_id or "",
+        probability=match.probability,
+        candidate_id=match.candidate_id or "",
+        reason=match.reason,
+        fallback=_counted(match.fallback, "matching"),
+    )
+    _add(result.candidates, match.candidates)
+    return result
+
+
+def _replacement_request(message: replacement.GetReplacementsRequest) -> ReplacementRequest:
+    check(message)
+    return ReplacementRequest(
+        source_id=required(message.source_id, "source_id"),
+        retailer_id=message.retailer_id or None,
+        client_id=message.client_id or None,
+        limit=message.limit or DEFAULT_LIMIT,
+        unavailable_ids=message.unavailable_ids[:],
+        cart_ids=message.cart_ids[:],
+        max_price_ratio=optional(message, "max_price_ratio"),
+        needs=message.needs[:],
+        waived_needs=message.waived_needs[:],
+        quantity=message.quantity or 1,
+    )
+
+
+def _replacements(
+    answer: Replacements, bundle_id: str, explain: bool
+) -> replacement.GetReplacementsResponse:
+    response = replacement.GetReplacementsResponse(
+        calibrated=answer.calibrated,
+        bundle_id=bundle_id,
+        fallback=_counted(answer.fallback, "replacement"),
+    )
+    add = response.replacements.add
+    for substitute in answer.substitutes:
+        message = add(
+            product_id=substitute.product_id,
+            probability=substitute.probability,
+            price_difference=substitute.price_difference,
+            costs_more=substitute.costs_more,
+            quantity=substitute.quantity,
+        )
+        if explain:
+            _explain(message, substitute)
+    return response
+
+
+def _replacement_result(
+    answer: Replacements, bundle_id: str, explain: bool
+) -> replacement.ReplacementResult:
+    if answer.error:
+        return replacement.ReplacementResult(error=Failure.of(answer.error).as_message())
+    return replacement.ReplacementResult(response=_replacements(answer, bundle_id, explain))
+
+
+def _set_request(message: Any) -> SetRequest:
+    check(message)
+    return SetRequest(
+        product_ids=message.product_ids[:],
+        client_id=message.client_id or None,
+        retailer_id=message.retailer_id or None,
+        context=dict(message.context) if message.context else {},
+    )
+
+
+def _steered_set_request(message: Any) -> SetRequest:
+    asked = _set_request(message)
+    asked.excluded_ids, asked.nudge = message.excluded_ids[:], message.nudge
+    if message.keep_probabilities:
+        asked.keep_probabilities = dict(message.keep_probabilities)
+    return asked
+
+
+def _add(messages: Any, suggestions: Sequence[Suggestion]) -> None:
+    for suggestion in suggestions:
+        message = messages.add(product_id=suggestion.product_id, probability=suggestion.probability)
+        if suggestion.reasons or suggestion.features:
+            _explain(message, suggestion)
+
+
+def _explain(message: Any, ranked: Any) -> None:
+    message.reasons.extend(ranked.reasons)
+    message.features.update(ranked.features or {})
+
+
+def _counted(fallback: str, pipeline: str) -> str:
+    if fallback:
+        metrics.fallbacks(pipeline).inc()
+    return fallback
+
+
+def _first(fallbacks: Iterable[str]) -> str:
+    return next(filter(None, fallbacks), "")
