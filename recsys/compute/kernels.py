@@ -1,11 +1,15 @@
 """Numba's compiler as every loop here uses it, and the small loops that many kernels share."""
 
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+
+from recsys.compute.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,7 +20,7 @@ _FEW = 256  # keys, that are ranked by counting: it vectorises, where a sort bra
 
 class _Workspace(threading.local):
     def __init__(self) -> None:
-        self.arrays: dict[str, np.ndarray] = {}
+        self.arrays: dict[Hashable, np.ndarray] = {}
 
 
 workspace = _Workspace()  # a server with many threads sets `arrays`, to share a few between them
@@ -24,17 +28,22 @@ workspace = _Workspace()  # a server with many threads sets `arrays`, to share a
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use. It releases the GIL and does not check array bounds."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # a read-only install with no writable cache folder
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # a read-only install with no writable cache folder
+        compiled._cache = KernelCache(function)
+    return compiled
 
 
 def scratch(name: str, size: int, dtype: type = np.float32) -> np.ndarray:
-    """This thread's array of at least `size` zeros. A kernel must zero again what it wrote."""
-    array = workspace.arrays.get(name)
+    """This thread's array of at least `size` zeros. A kernel must zero again what it wrote.
+
+    A name belongs to the package that asks for it, so one plugin cannot spoil another's.
+    """
+    package = sys._getframe(1).f_globals["__name__"].partition(".")[0]
+    key = (package, name, dtype)
+    array = workspace.arrays.get(key)
     if array is None or len(array) < size:
-        array = workspace.arrays[name] = np.zeros(size + size // 8, dtype)
+        array = workspace.arrays[key] = np.zeros(size + size // 8, dtype)
     return array
 
 
