@@ -5,7 +5,7 @@ from recsys.catalog.products import Catalog
 from recsys.catalog.stock import Shelf
 from recsys.compute.arrays import Ragged, grown, offsets_of, put, row_of
 from recsys.compute.hash_table import KeyTable, combined, keys_of
-from recsys.compute.kernels import best_positions, kernel, scratch
+from recsys.compute.kernels import best_positions, column_numbers, kernel, scratch
 from recsys.compute.networks import Network
 from recsys.compute.progress import track
 from recsys.compute.threads import cores, in_parallel
@@ -80,6 +80,7 @@ __all__ = [
     "Shelf",
     "are_equal",
     "best_positions",
+    "column_numbers",
     "combined",
     "compare_quantities",
     "cores",

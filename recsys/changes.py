@@ -66,5 +66,12 @@ class SetFeedback:
     timestamp: float | None = None
 
 
+@dataclass(slots=True)
+class ForgetClient:
+    """Erase what the model knows of one client."""
+
+    client_id: str
+
+
 Feedback = ReplacementFeedback | MatchFeedback | SetFeedback
-Change = UpsertProduct | DeleteProduct | Availability | Feedback
+Change = UpsertProduct | DeleteProduct | Availability | Feedback | ForgetClient

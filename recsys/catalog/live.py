@@ -16,6 +16,7 @@ from recsys.changes import (
     Availability,
     Change,
     DeleteProduct,
+    ForgetClient,
     MatchFeedback,
     ReplacementFeedback,
     SetFeedback,
@@ -39,6 +40,8 @@ class Pipeline(Protocol):
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None: ...
 
     def observe(self, feedback: Sequence[Any]) -> None: ...
+
+    def forget(self, client_ids: Sequence[str]) -> None: ...
 
     def fold(self) -> None: ...
 
@@ -68,6 +71,9 @@ class LiveChanges:
                     self._upsert(run)
                 elif kind in (DeleteProduct, Availability):
                     self._restock(run)
+                elif kind is ForgetClient:
+                    for task in self.tasks.values():
+                        task.forget([change.client_id for change in run])
                 elif _LEARNER[kind] in self.tasks:
                     self.tasks[_LEARNER[kind]].observe(run)
             self.applied += len(changes)

@@ -9,20 +9,23 @@ import numpy as np
 
 from recsys.compute.kernels import kernel
 
-_roomy_buffers: WeakValueDictionary[int, np.ndarray] = WeakValueDictionary()
+# By id, the arrays that own the spare room behind them. A slice of one does not, nor does one that
+# has been grown since: writing behind either would overwrite another array's rows.
+_roomy: WeakValueDictionary[int, np.ndarray] = WeakValueDictionary()
 
 
 def grown(array: np.ndarray, size: int, fill: Any = 0) -> np.ndarray:
     """`array` with at least `size` rows. Spare room is kept behind it, so adding rows is cheap."""
     if size <= len(array):
         return array
-    buffer = _roomy_buffers.get(id(array.base))
+    buffer = array.base if _roomy.pop(id(array), None) is array else None
     if buffer is None or len(buffer) < size:
         buffer = np.empty((size + len(array) // 4, *array.shape[1:]), array.dtype)
         buffer[: len(array)] = array
-        _roomy_buffers[id(buffer)] = buffer
     buffer[len(array) : size] = fill
-    return buffer[:size]
+    longer = buffer[:size]
+    _roomy[id(longer)] = longer
+    return longer
 
 
 def put(array: np.ndarray, rows: np.ndarray, values: Any, fill: Any = 0) -> np.ndarray:
@@ -48,14 +51,17 @@ class Ragged(NamedTuple):
 
     @classmethod
     def empty(cls, size: int = 0, dtype: type = np.int32) -> "Ragged":
+        """`size` rows with no values."""
         return cls(np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(0, dtype))
 
     @classmethod
     def from_offsets(cls, offsets: np.ndarray, values: np.ndarray) -> "Ragged":
+        """Row `i` is `values[offsets[i]:offsets[i + 1]]`."""
         return cls(offsets[:-1].copy(), offsets[1:], values)
 
     @classmethod
     def from_lists(cls, lists: Sequence[Sequence[Any]], dtype: type = np.int32) -> "Ragged":
+        """A row for each list."""
         offsets = np.array([0, *accumulate(map(len, lists))], np.int64)
         return cls.from_offsets(offsets, np.fromiter(chain.from_iterable(lists), dtype))
 
@@ -67,13 +73,16 @@ class Ragged(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of rows."""
         return len(self.starts)
 
     @property
     def lengths(self) -> np.ndarray:
+        """The number of values in each row."""
         return self.ends - self.starts
 
     def row(self, row: int) -> np.ndarray:
+        """One row's values."""
         return self.values[self.starts[row] : self.ends[row]]
 
     def take(self, rows: np.ndarray | slice) -> "Ragged":
@@ -84,6 +93,10 @@ class Ragged(NamedTuple):
         """A copy whose values are just the rows, end to end."""
         positions = _positions(self.starts, self.ends)
         return Ragged.from_offsets(offsets_of(self.lengths), self.values[positions])
+
+    def grown(self, size: int) -> "Ragged":
+        """With at least `size` rows, the new ones empty. Use the result in this one's place."""
+        return Ragged(grown(self.starts, size), grown(self.ends, size), self.values)
 
     def put(self, rows: np.ndarray, new: "Ragged") -> "Ragged":
         """Replace or add `rows`. Use the result in this one's place."""

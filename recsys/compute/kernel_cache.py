@@ -53,6 +53,7 @@ def _described(value: Any, seen: set[Any]) -> Iterator[object]:
     elif isinstance(value, np.ndarray):
         yield value.dtype.str, value.shape, value.tobytes()
     elif isinstance(value, tuple):
+        yield getattr(value, "_fields", None)
         for each in value:
             yield from _described(each, seen)
     elif isinstance(value, int | float | str | bytes | np.generic):

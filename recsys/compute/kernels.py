@@ -2,7 +2,8 @@
 
 import sys
 import threading
-from collections.abc import Callable, Hashable
+from collections import namedtuple
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -32,6 +33,12 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # a read-only install with no writable cache folder
         compiled._cache = KernelCache(function)
     return compiled
+
+
+def column_numbers(names: Iterable[str]) -> Any:
+    """A constant from which a kernel reads each column's position: `row[COLUMNS.price]`."""
+    columns = namedtuple("Columns", list(names))  # type: ignore[misc]
+    return columns(*range(len(columns._fields)))
 
 
 def scratch(name: str, size: int, dtype: type = np.float32) -> np.ndarray:

@@ -48,6 +48,9 @@ class Plugin(ABC):
     def observe(self, history: History) -> None:  # noqa: B027
         """Add live feedback, which has the columns that `fit` gets."""
 
+    def forget(self, client_ids: Sequence[str]) -> None:  # noqa: B027
+        """Erase what is held of these clients."""
+
     def restored(self) -> None:  # noqa: B027
         """Rebuild whatever is derived from the saved attributes."""
 

@@ -43,6 +43,11 @@ class Task(ABC):
         for plugin in self.engine.plugins:
             self.engine.call(plugin, plugin.index, rows, products)
 
+    def forget(self, client_ids: Sequence[str]) -> None:
+        """Have every plugin erase what it holds of some clients."""
+        for plugin in self.engine.plugins:
+            self.engine.call(plugin, plugin.forget, client_ids)
+
     def fold(self) -> None:
         """Have every plugin tidy up after live changes. The caller holds no lock."""
         for plugin in self.engine.plugins:
