@@ -36,6 +36,7 @@ for entry in entry_points(group="recsys.commands"):
 
 
 def main() -> None:
+    """Run the command. An error that the user can mend is printed without our traceback."""
     try:
         app()
     except RecsysError as error:

@@ -10,10 +10,12 @@ _MOST_PROBLEMS = 20
 
 
 def say(message: str, *, err: bool = False) -> None:
+    """Print a line."""
     typer.echo(_plain(message), err=err)
 
 
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print rows under a title and a header."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -42,6 +44,7 @@ class Problems:
             say(f"Warning: {problem}", err=True)
 
     def close(self) -> None:
+        """Say how many problems were not shown."""
         if self.count > _MOST_PROBLEMS:
             say(f"Warning: {self.count - _MOST_PROBLEMS:,} more problems are not shown", err=True)
 

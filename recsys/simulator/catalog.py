@@ -35,6 +35,7 @@ class Catalog:
         return self.listed[trait].to_numpy()
 
     def products(self) -> pl.DataFrame:
+        """The products table, without the hidden traits."""
         return self.listed.select(_COLUMNS.split()).sort("product_id")
 
     def national_brands(self) -> tuple[np.ndarray, np.ndarray]:

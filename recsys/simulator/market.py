@@ -28,6 +28,7 @@ class Retailers:
         self.stocked = np.where(catalog["store_brand"], owned, carried)
 
     def assortment(self, catalog: Catalog) -> pl.DataFrame:
+        """The assortment table: what each retailer stocks, and its price there."""
         retailer, product = np.nonzero(self.stocked)
         return pl.DataFrame(
             {
@@ -75,6 +76,7 @@ class Market:
         client: np.ndarray,
         carts: pl.Series,
     ) -> np.ndarray:
+        """The true chance that each client accepts the candidate for the source."""
         prices = self.retailers.prices
         price_rise = np.log(prices[retailer, candidate] / prices[retailer, source])
         premium = self.catalog["style"][candidate] == STYLES - 1
@@ -91,6 +93,7 @@ class Market:
     def keep_probability(
         self, client: np.ndarray, product: np.ndarray, season: np.ndarray, requested: np.ndarray
     ) -> np.ndarray:
+        """The true chance that each client keeps the product."""
         unasked = _sigmoid(
             0.1
             + 1.0 * self.catalog["appeal"][product]

@@ -36,10 +36,12 @@ class Kind:
 
     @property
     def has_models(self) -> bool:
+        """Whether its products have model codes."""
         return self.department == "Electronics"
 
     @property
     def has_store_brands(self) -> bool:
+        """Whether retailers sell it under brands of their own."""
         return self.department not in ("Electronics", "Clothing")
 
     @property
@@ -52,12 +54,15 @@ class Kind:
 
     @property
     def prices(self) -> np.ndarray:
+        """The usual price of each size."""
         growth = {"Clothing": 0.0, "Electronics": 0.4}.get(self.department, 0.8)
         return self.price * self.amounts**growth
 
 
 @dataclass(frozen=True)
 class Theme:
+    """A sort of set, such as a meal or an outfit: the kinds that may fill each slot."""
+
     weight: float
     mixed: bool
     slots: list[list[str]]

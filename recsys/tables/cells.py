@@ -29,6 +29,7 @@ class Parsed:
     faults: list[tuple[pl.Series, str]] = field(default_factory=list)
 
     def reject(self, cells: pl.Series, fault: str) -> "Parsed":
+        """Empty the cells of a mask, and record what was wrong with them."""
         if cells.any():
             self.values = self.values.zip_with(~cells.fill_null(False), self.values.clear(1))
             self.faults.append((cells, fault))

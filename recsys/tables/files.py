@@ -32,12 +32,15 @@ _SAMPLE_BYTES = 1 << 16
 
 @dataclass(frozen=True, slots=True)
 class TableFile:
+    """A file, and what its name says of its format."""
+
     path: Path
     format: str
     gzipped: bool
 
     @classmethod
     def named(cls, path: Path) -> "TableFile":
+        """Read the format from the extension, or refuse one that is unknown."""
         name = path.name.lower()
         extension = Path(name.removesuffix(".gz")).suffix
         if extension not in _FORMATS:
@@ -48,9 +51,11 @@ class TableFile:
         return cls(path, _FORMATS[extension], name.endswith(".gz"))
 
     def open_bytes(self) -> IO[bytes]:
+        """The content, decompressed if need be."""
         return cast(IO[bytes], gzip.open(self.path)) if self.gzipped else self.path.open("rb")
 
     def encoding(self) -> str:
+        """The text encoding, detected from a sample."""
         import chardet
 
         sample = self._sample()

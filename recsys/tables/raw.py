@@ -10,12 +10,16 @@ BadRow = Callable[[int, str], None]  # told the line and the fault of a row that
 
 @dataclass(slots=True)
 class RawBatch:
+    """Some rows as the source has them, before any cell is parsed."""
+
     lines: pl.Series  # where each row starts in the source
     columns: list[pl.Series]  # in the header's order
 
 
 @dataclass(slots=True)
 class RawTable:
+    """An opened source of any format: its header, and a way to read its rows."""
+
     header: list[str]
     batches: Callable[[BadRow], Iterator[RawBatch]]  # each call reads from the start
     separator: str | None = None  # of a CSV file, where it hints at the decimal mark

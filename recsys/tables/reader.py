@@ -123,6 +123,7 @@ class TableReader:
         self.read_to_the_end = False
 
     def problem(self, line: int | None, column: str | None, message: str) -> Problem:
+        """A problem at a place in this table."""
         return Problem(self._name, line, column, message, self._unit)
 
     def frames(self) -> Iterator[pl.DataFrame]:
@@ -137,6 +138,7 @@ class TableReader:
             yield pl.DataFrame({**values, LINE: lines})
 
     def repeated_ids(self, frame: pl.DataFrame, column: str) -> Iterator[Problem]:
+        """A problem for each row that reuses the id of an earlier one."""
         first = pl.col(LINE).first().over(column).alias("first")
         rows = frame.select(column, LINE, first).drop_nulls()
         for value, line, first_line in rows.filter(pl.col(LINE) != pl.col("first")).iter_rows():

@@ -14,7 +14,8 @@ from recsys.errors import TableError, choices
 class PandasFrame(Protocol):
     """Stands for `pandas.DataFrame`, which need not be installed."""
 
-    def reset_index(self) -> Any: ...
+    def reset_index(self) -> Any:
+        """The frame with its index as columns."""
 
 
 TableKind = Literal["products", "offers", "impressions", "assortment", "sets", "requests"]
@@ -61,16 +62,20 @@ class Presence(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Column:
+    """A column that a kind of table is known to have."""
+
     name: str
     content: Content = Content.TEXT
     presence: Presence = Presence.OPTIONAL
 
     @property
     def dtype(self) -> pl.DataType:
+        """The type of its cells once they are parsed."""
         return DTYPES[self.content]
 
     @property
     def required(self) -> bool:
+        """Whether a table must have this column."""
         return self.presence in (Presence.FILLED, Presence.REQUIRED)
 
 

@@ -20,7 +20,10 @@ _PARQUET_PART_ROWS = 100_000
 
 
 class Sink(Protocol):
-    def write(self, frame: pl.DataFrame) -> None: ...
+    """Writes one format to a draft, a frame at a time."""
+
+    def write(self, frame: pl.DataFrame) -> None:
+        """Adds rows to the draft."""
 
     def finish(self) -> None:
         """Completes the draft."""

@@ -26,21 +26,25 @@ class Lines:
         return line
 
     def give_back(self, lines: list[str]) -> None:
+        """Have these lines, the last that were taken, read again."""
         self.taken -= len(lines)
         self._ahead.extendleft(reversed(lines))
 
     def peek_block(self) -> list[str]:
+        """The lines that are read ahead, after reading a block if there are none."""
         if not self._ahead:
             block = self._text.read(_BLOCK_LENGTH) + read_line(self._text)
             self._ahead.extend(io.StringIO(block, newline=""))
         return list(self._ahead)
 
     def skip_block(self) -> None:
+        """Count the lines that are read ahead as taken."""
         self.taken += len(self._ahead)
         self._ahead.clear()
 
     @property
     def block_end(self) -> int:
+        """The number of the last line that is read ahead."""
         return self.taken + len(self._ahead)
 
 
@@ -60,6 +64,7 @@ class Splitter:
         self._closes_cell = re.compile(rf'{inside}" *+(?:{sep}|[\r\n]*+\Z)')
 
     def cells(self, text: str) -> list[str]:
+        """One row's cells, without their quotes."""
         text = text.rstrip("\r\n")
         if '"' not in text:
             return text.split(self.separator)

@@ -110,6 +110,7 @@ class AsyncClient:
         self.reload = Unary(admin.Reload, defaults.for_reload())
 
     async def close(self) -> None:
+        """Close the connection, and cancel the calls that are under way."""
         await self.channel.close()
 
     async def __aenter__(self) -> Self:

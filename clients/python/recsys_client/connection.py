@@ -59,6 +59,7 @@ class Tls:
     key: File | None = None
 
     def credentials(self) -> grpc.ChannelCredentials:
+        """Read the files into gRPC's credentials."""
         if (self.cert is None) != (self.key is None):
             raise ValueError("A client certificate needs both cert and key.")
         return grpc.ssl_channel_credentials(_read(self.ca), _read(self.key), _read(self.cert))
@@ -77,6 +78,7 @@ class CallDefaults:
 
     @classmethod
     def checked(cls, address: str, tls: Tls | None, token: str | None, timeout: float) -> Self:
+        """Refuse a token that would leave this host without TLS."""
         if not token:
             return cls(timeout, ())
         if tls is None and not _THIS_HOST.fullmatch(address):
@@ -85,9 +87,11 @@ class CallDefaults:
         return cls(timeout, (("authorization", f"Bearer {token.strip()}"),))
 
     def for_reload(self) -> Self:
+        """The same, with time enough to load a large bundle."""
         return replace(self, timeout=max(self.timeout, RELOAD_TIMEOUT))
 
     def metadata(self, request_id: str | None) -> Metadata:
+        """The headers of one call."""
         if request_id is None:
             return self.authorization
         return (*self.authorization, ("x-request-id", request_id))

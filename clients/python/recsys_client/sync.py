@@ -107,6 +107,7 @@ class Client:
         self.reload = Unary(admin.Reload, defaults.for_reload())
 
     def close(self) -> None:
+        """Close the connection, and cancel the calls that are under way."""
         self.channel.close()
 
     def __enter__(self) -> Self:
