@@ -65,13 +65,18 @@ def evaluate(
 
 
 def _show(pipeline: str, result: "Result") -> None:
-    from recsys.evaluation import tables
+    from recsys.evaluation import summaries
 
-    name, cases = pipeline.capitalize(), f"{result.cases:,} {result.marked.exam.case_name}"
-    show_table(f"{name}, on {cases}", *tables.headline(result))
+    name, cases = (
+        pipeline.capitalize(),
+        f"{result.cases:,} {result.measurement.evaluator.case_name}",
+    )
+    show_table(f"{name}, on {cases}", *summaries.headline(result))
     if result.slices:
-        show_table(f"{name}, by slice", *tables.by_slice(result))
+        show_table(f"{name}, by slice", *summaries.by_slice(result))
+    for title, summary in summaries.breakdowns(result).items():
+        show_table(f"{name}, {title}", *summary)
     if result.comparison:
-        show_table(f"{name}, against the other bundle", *tables.comparison(result))
+        show_table(f"{name}, against the other bundle", *summaries.comparison(result))
     for note in result.notes:
         say(f"Note: {note}")

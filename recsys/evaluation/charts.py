@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import cycle
 from typing import Any
 
 import matplotlib
@@ -11,22 +12,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, ScalarFormatter
 
+from recsys.compute.statistics import calibration_bins
 from recsys.evaluation.differences import Difference
-from recsys.evaluation.figures import TOP, Marks, calibration, mean, precision_and_recall
+from recsys.evaluation.figures import TOP, Outcomes, mean, precision_and_recall
 
-BLUE, ORANGE, GREEN, GREY, PALE, INK = (
-    "#2563b8",
-    "#d9730d",
-    "#1b8a5a",
-    "#7b8494",
-    "#a9c4ea",
-    "#1f2733",
-)
+BLUE, ORANGE, GREEN = "#2563b8", "#d9730d", "#1b8a5a"
+GREY, PALE, INK = "#7b8494", "#a9c4ea", "#1f2733"
 _LINES: dict[str, dict[str, Any]] = {
     "bundle": {"color": BLUE, "linewidth": 2, "zorder": 3},
     "other": {"color": ORANGE, "linewidth": 1.6},
 }
-_BASELINES = [{"color": GREY, "linestyle": "--"}, {"color": GREEN, "linestyle": ":"}]
+_BASELINES = [
+    {"color": GREY, "linestyle": "--"},
+    {"color": GREEN, "linestyle": ":"},
+    {"color": INK, "linestyle": "-."},
+]
 _STAGES = {"retrieve": BLUE, "filter": GREY, "score": GREEN, "ensemble": ORANGE}
 _VERDICTS = {"better": GREEN, "worse": "#c2372f"}
 _STYLE: dict[Any, Any] = {
@@ -65,12 +65,12 @@ def chart_style() -> Iterator[None]:
 
 
 def precision_recall(
-    systems: Mapping[str, Marks], thresholds: Mapping[str, float], target: float | None
+    systems: Mapping[str, Outcomes], thresholds: Mapping[str, float], target: float | None
 ) -> str:
     axes = _axes("Recall", "Precision")
-    scored = {name: marks for name, marks in systems.items() if "score" in marks.columns}
-    for name, marks, style in _styled(scored):
-        _, precision, recall = precision_and_recall(marks)
+    scored = {name: outcomes for name, outcomes in systems.items() if "score" in outcomes.columns}
+    for name, outcomes, style in _styled(scored):
+        _, precision, recall = precision_and_recall(outcomes)
         shown = np.linspace(0, len(recall) - 1, min(len(recall), _MOST_POINTS)).round().astype(int)
         axes.plot(recall[shown], precision[shown], label=name, **style)
     own = systems["bundle"]
@@ -92,12 +92,12 @@ def precision_recall(
     return _svg(axes, legend=True)
 
 
-def reliability(systems: Mapping[str, Marks]) -> str:
+def reliability(systems: Mapping[str, Outcomes]) -> str:
     axes = _axes("Stated probability", "Share that were right")
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, label="perfect")
-    for name, marks, style in _styled(systems):
-        if "probability" in marks.columns:
-            cases, said, right = calibration(marks)
+    for name, outcomes, style in _styled(systems):
+        if "probability" in outcomes.columns:
+            cases, said, right = calibration_bins(outcomes["probability"], outcomes["right"])
             joined = np.where(cases >= _LEAST_IN_BIN, right, np.nan)
             axes.plot(said, joined, color=style["color"], linewidth=1.2, label=name)
             areas = 8 + 250 * cases / cases.sum()
@@ -106,10 +106,10 @@ def reliability(systems: Mapping[str, Marks]) -> str:
     return _svg(axes, legend=True)
 
 
-def hits(systems: Mapping[str, Marks]) -> str:
+def hits(systems: Mapping[str, Outcomes]) -> str:
     axes, depths = _axes("Length of the list", "Hit rate"), np.arange(1, TOP + 1)
-    for name, marks, style in _styled(systems):
-        ranks = marks.ranks
+    for name, outcomes, style in _styled(systems):
+        ranks = outcomes.ranks
         axes.plot(depths, [mean(ranks <= depth) for depth in depths], label=name, **style)
     axes.set(xticks=depths, xlim=(1, TOP), ylim=(0, None))
     return _svg(axes, legend=True)
@@ -141,8 +141,8 @@ def retrievers(recall: Mapping[str, float], sole: Mapping[str, float]) -> str:
     return _svg(axes, legend=True)
 
 
-def importance(losses: Mapping[str, float], merit: str) -> str:
-    axes = _rows(list(losses), f"Loss of {merit}")
+def importance(losses: Mapping[str, float], metric: str) -> str:
+    axes = _rows(list(losses), f"Loss of {metric}")
     drawn = axes.barh(range(len(losses)), list(losses.values()), color=BLUE)
     axes.bar_label(drawn, [f"{loss:.3f}" * (loss >= 0.0005) for loss in losses.values()], padding=3)
     axes.margins(x=0.3)
@@ -183,7 +183,7 @@ def intervals(rows: Sequence[tuple[str, Difference, str]]) -> str:
 
 
 def _styled(systems: Mapping[str, Any]) -> Iterator[tuple[str, Any, dict[str, Any]]]:
-    spare = iter(_BASELINES)
+    spare = cycle(_BASELINES)
     return ((name, each, _LINES.get(name) or next(spare)) for name, each in systems.items())
 
 

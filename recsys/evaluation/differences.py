@@ -7,7 +7,7 @@ from math import sqrt
 
 import numpy as np
 
-from recsys.evaluation.figures import Marks, measured
+from recsys.evaluation.figures import Outcomes, measured
 
 _RESAMPLES = 400
 _MOST_GROUPS = 10_000  # in one resample
@@ -25,14 +25,14 @@ class Difference:
 
 
 def differences(
-    first: Marks, second: Marks, names: Sequence[str], seed: int
+    first: Outcomes, second: Outcomes, names: Sequence[str], seed: int
 ) -> dict[str, Difference]:
     """Cases are resampled by `group`, and each resample is the same for both models."""
     pair = [
         first.take(np.isin(first["case"], second["case"])),
         second.take(np.isin(second["case"], first["case"])),
     ]
-    ours, theirs = (measured(marks, names) for marks in pair)
+    ours, theirs = (measured(outcomes, names) for outcomes in pair)
     shared = [name for name in ours if name in theirs]
     if not shared:
         return {}
@@ -50,17 +50,17 @@ def differences(
 
 
 def _resampled(
-    pair: list[Marks], groups: np.ndarray, names: Sequence[str], random: np.random.Generator
+    pair: list[Outcomes], groups: np.ndarray, names: Sequence[str], random: np.random.Generator
 ) -> dict[str, list[float]]:
     """Each figure's difference in every resample of these sorted groups that defines it."""
-    pair = [marks.take(np.isin(marks["group"], groups)) for marks in pair]
-    owners = [np.searchsorted(groups, marks["group"]) for marks in pair]
+    pair = [outcomes.take(np.isin(outcomes["group"], groups)) for outcomes in pair]
+    owners = [np.searchsorted(groups, outcomes["group"]) for outcomes in pair]
     values = defaultdict(list)
     for _ in range(_RESAMPLES):
         draws = np.bincount(random.integers(len(groups), size=len(groups)), minlength=len(groups))
         ours, theirs = (
-            measured(marks.take(np.repeat(np.arange(len(marks)), draws[own])), names)
-            for marks, own in zip(pair, owners, strict=True)
+            measured(outcomes.take(np.repeat(np.arange(len(outcomes)), draws[own])), names)
+            for outcomes, own in zip(pair, owners, strict=True)
         )
         for name in ours.keys() & theirs.keys():
             values[name].append(ours[name] - theirs[name])

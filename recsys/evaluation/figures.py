@@ -9,16 +9,17 @@ from math import isfinite, nan
 
 import numpy as np
 
+from recsys.compute.statistics import calibration_error
+
 TOP = 10  # the length of the list that is judged
-_BINS = 10
 
 
 @dataclass(frozen=True)
-class Marks:
+class Outcomes:
     """How one system did on each case, in columns. Where there is a `score`, the highest is first.
 
     rank: the wanted product's place, from 1; inf if it was not proposed; NaN if none is wanted.
-    score, right: how sure the system was of its guess, and whether that was right.
+    score, right: how sure the system was of its prediction, and whether that was right.
     probability: the score again, for a system that means it as one.
     """
 
@@ -26,11 +27,12 @@ class Marks:
     target_precision: float
 
     @classmethod
-    def of(cls, columns: dict[str, np.ndarray], target_precision: float = 0.95) -> "Marks":
-        marks = cls(columns, target_precision)
+    def of(cls, columns: dict[str, np.ndarray], target_precision: float = 0.95) -> "Outcomes":
+        """From columns in any order of cases."""
+        outcomes = cls(columns, target_precision)
         if "score" not in columns:
-            return marks
-        return marks.take(np.argsort(-marks["score"], kind="stable"))
+            return outcomes
+        return outcomes.take(np.argsort(-outcomes["score"], kind="stable"))
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.columns[name]
@@ -38,10 +40,16 @@ class Marks:
     def __len__(self) -> int:
         return len(self["rank"])
 
-    def take(self, cases: np.ndarray) -> "Marks":
+    def take(self, cases: np.ndarray) -> "Outcomes":
         """By a mask, or by positions. Only those in rising order keep the scores sorted."""
         columns = {name: values[cases] for name, values in self.columns.items()}
-        return Marks(columns, self.target_precision)
+        return Outcomes(columns, self.target_precision)
+
+    def split(self, column: str) -> dict[int, "Outcomes"]:
+        """The cases of each value in a column."""
+        order = np.argsort(self[column], kind="stable")
+        values, starts = np.unique(self[column][order], return_index=True)
+        return dict(zip(values.tolist(), map(self.take, np.split(order, starts[1:])), strict=True))
 
     @property
     def wanted(self) -> np.ndarray:
@@ -50,10 +58,12 @@ class Marks:
 
     @property
     def ranks(self) -> np.ndarray:
+        """Of the cases that have a product to find."""
         return self["rank"][self.wanted]
 
     @property
-    def has_both_outcomes(self) -> bool:
+    def are_mixed(self) -> bool:
+        """Whether some predictions are right and some wrong."""
         return bool(self["right"].any() and not self["right"].all())
 
 
@@ -65,74 +75,65 @@ def reciprocal_ranks(ranks: np.ndarray) -> np.ndarray:
     return (ranks <= TOP) / ranks
 
 
-def sweep(marks: Marks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each distinct score, falling, with the count of guesses that reach it, and of right ones."""
-    last_of_equals = np.flatnonzero(np.diff(marks["score"], append=-np.inf))
-    hits = np.cumsum(marks["right"])[last_of_equals]
-    return marks["score"][last_of_equals], last_of_equals + 1, hits
+def sweep(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each distinct score, falling, with the predictions that reach it and the right ones."""
+    last_of_equals = np.flatnonzero(np.diff(outcomes["score"], append=-np.inf))
+    hits = np.cumsum(outcomes["right"])[last_of_equals]
+    return outcomes["score"][last_of_equals], last_of_equals + 1, hits
 
 
-def precision_and_recall(marks: Marks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def precision_and_recall(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Thresholds, falling, with the precision and recall of each. Empty if nothing is wanted."""
-    thresholds, guesses, hits = sweep(marks)
-    if not marks.wanted.any():
+    thresholds, predictions, hits = sweep(outcomes)
+    if not outcomes.wanted.any():
         return thresholds[:0], thresholds[:0], thresholds[:0]
-    return thresholds, hits / guesses, hits / marks.wanted.sum()
+    return thresholds, hits / predictions, hits / outcomes.wanted.sum()
 
 
-def calibration(marks: Marks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each tenth of probability in use: its cases, their mean probability, the share right."""
-    bins = (marks["probability"] * _BINS).astype(np.int64).clip(max=_BINS - 1)
-    cases = np.bincount(bins)
-    said, right = (np.bincount(bins, marks[name])[cases > 0] for name in ("probability", "right"))
-    cases = cases[cases > 0]
-    return cases, said / cases, right / cases
+def _best_f1(outcomes: Outcomes) -> float:
+    _, predictions, hits = sweep(outcomes)
+    wanted = outcomes.wanted.sum()
+    return (2 * hits / (predictions + wanted)).max() if wanted else nan
 
 
-def _best_f1(marks: Marks) -> float:
-    _, guesses, hits = sweep(marks)
-    wanted = marks.wanted.sum()
-    return (2 * hits / (guesses + wanted)).max() if wanted else nan
+def _recall_at_target(outcomes: Outcomes) -> float:
+    _, precision, recall = precision_and_recall(outcomes)
+    return recall[precision >= outcomes.target_precision].max(initial=0) if len(recall) else nan
 
 
-def _recall_at_target(marks: Marks) -> float:
-    _, precision, recall = precision_and_recall(marks)
-    return recall[precision >= marks.target_precision].max(initial=0) if len(recall) else nan
-
-
-def _auc(marks: Marks) -> float:
-    if not marks.has_both_outcomes:
+def _auc(outcomes: Outcomes) -> float:
+    if not outcomes.are_mixed:
         return nan
-    _, guesses, hits = sweep(marks)
-    hits, misses = np.r_[0, hits], np.r_[0, guesses - hits]
+    _, predictions, hits = sweep(outcomes)
+    hits, misses = np.r_[0, hits], np.r_[0, predictions - hits]
     return float(np.trapezoid(hits / hits[-1], misses / misses[-1]))
 
 
-def _calibration_error(marks: Marks) -> float:
-    if not marks.has_both_outcomes:
-        return nan
-    cases, said, right = calibration(marks)
-    return np.average(np.abs(said - right), weights=cases)
+def _calibration_error(outcomes: Outcomes) -> float:
+    error = calibration_error(outcomes["probability"], outcomes["right"])
+    return error if outcomes.are_mixed else nan
 
 
-def _known_mean(column: str) -> Callable[[Marks], float]:
-    return lambda marks: mean(marks[column][~np.isnan(marks[column])])
+def _known_mean(column: str) -> Callable[[Outcomes], float]:
+    return lambda outcomes: mean(outcomes[column][~np.isnan(outcomes[column])])
 
 
-def _hit(depth: int) -> Callable[[Marks], float]:
-    return lambda marks: mean(marks.ranks <= depth)
+def _hit(depth: int) -> Callable[[Outcomes], float]:
+    return lambda outcomes: mean(outcomes.ranks <= depth)
 
 
-def _ndcg(marks: Marks) -> float:
-    ranks = marks.ranks
+def _ndcg(outcomes: Outcomes) -> float:
+    ranks = outcomes.ranks
     return mean((ranks <= TOP) / np.log2(1 + ranks))
 
 
 @dataclass(frozen=True)
 class Figure:
+    """How one metric is named and computed."""
+
     title: str
     needs: str  # the column that a system must have for the figure to apply to it
-    measure: Callable[[Marks], float] | None  # NaN if undefined; None if it is not made of cases
+    measure: Callable[[Outcomes], float] | None  # NaN if undefined; None if it is not made of cases
     lower_is_better: bool = False
 
 
@@ -167,11 +168,11 @@ FIGURES = {
 }
 
 
-def measured(marks: Marks, names: Iterable[str]) -> dict[str, float]:
-    """The named figures, without those that are undefined for these marks."""
+def measured(outcomes: Outcomes, names: Iterable[str]) -> dict[str, float]:
+    """The named figures, without those that are undefined for these outcomes."""
     values = {}
     for name in names:
         figure = FIGURES[name]
-        if figure.measure and figure.needs in marks.columns and len(marks):
-            values[name] = float(figure.measure(marks))
+        if figure.measure and figure.needs in outcomes.columns and len(outcomes):
+            values[name] = float(figure.measure(outcomes))
     return {name: value for name, value in values.items() if isfinite(value)}

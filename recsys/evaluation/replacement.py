@@ -9,7 +9,7 @@ import polars as pl
 from recsys.compute.arrays import offsets_of
 from recsys.engine.batches import Candidates
 from recsys.errors import RequestError
-from recsys.evaluation.exam import NONE, Exam, Round
+from recsys.evaluation.evaluator import NONE, AnsweredBatch, Evaluator
 from recsys.evaluation.figures import TOP
 from recsys.evaluation.parts import ROW
 from recsys.model import Model
@@ -19,10 +19,12 @@ from recsys.replacement.queries import Question, by_shelf
 from recsys.requests import ReplacementRequest
 
 _REQUEST = ["retailer_id", "source_id", "client_id", "cart_ids"]
-_OPTION = ["case", "group", "wanted", "guess", "right"]
+_OPTION = ["case", "group", "wanted", "predicted", "right"]
 
 
-class ReplacementExam(Exam):
+class ReplacementEvaluator(Evaluator):
+    """Judges the list of substitutes for each event, and the probability of each option."""
+
     pipeline, table, together, case_name = "replacement", "impressions", "source_id", "impressions"
     roles = ("out of stock", "refused", "approved")
     figures = (
@@ -33,19 +35,18 @@ class ReplacementExam(Exam):
     batch_size = 128
 
     def __init__(self, model: Model, seed: int) -> None:
-        super().__init__(model, seed)
-        self.baselines = {name: self.catalog_baseline(name) for name in ("lexical", "taxonomy")}
-        self.training_counts = self.task.source_events
-        self._events = np.zeros(len(self.training_counts), np.int64)
+        super().__init__(model, seed, ["lexical", "taxonomy"])
+        self.label_counts = self.task.source_events
+        self._events = np.zeros(len(self.label_counts), np.int64)
 
     def questions(self, part: pl.DataFrame) -> pl.DataFrame:
         """Events that make the same request share one answer."""
-        self.offered += len(part)
+        self.total_cases += len(part)
         part = part.with_columns(
             source=self.rows_of(part["source_id"]), candidate=self.rows_of(part["candidate_id"])
         )
         if (part["source"] == part["candidate"]).any():
-            self.reasons["itself"] = "a product shown in place of itself"
+            self.exclusions["itself"] = "a product shown in place of itself"
         # An event is named by its first row, even one that this catalog cannot answer.
         part = with_events(part).with_columns(group=pl.col(ROW).gather("event"))
         part = part.filter(pl.col("source") != pl.col("candidate"))
@@ -55,7 +56,7 @@ class ReplacementExam(Exam):
             "group",
             case=ROW,
             subject="source",
-            guess="candidate",
+            predicted="candidate",
             right="approved",
             wanted=pl.when("approved").then("candidate").otherwise(NONE),
         )
@@ -63,39 +64,43 @@ class ReplacementExam(Exam):
         questions = grouped.agg(*_OPTION, pl.col("subject").first())
         return questions.sort("retailer_id", maintain_order=True)
 
-    def rounds(self, questions: pl.DataFrame) -> Iterator[Round]:
+    def answer(self, questions: pl.DataFrame) -> Iterator[AnsweredBatch]:
+        """Rank as `replace` does. A list that is too short is asked for again."""
         options = questions.select(*_OPTION, "subject", question=pl.int_range(pl.len()))
         for group in by_shelf(self._asked(questions)):
             for found in shortlists(self.engine, group, 0.0):
                 cases = options[found.numbers].with_columns(query=pl.int_range(pl.len()))
-                yield Round(found.queries, found.ranking, cases.explode(_OPTION))
+                yield AnsweredBatch(found.queries, found.ranking, cases.explode(_OPTION))
 
-    def mark(self, answered: Round) -> dict[str, np.ndarray]:
+    def outcomes(self, answered: AnsweredBatch) -> dict[str, np.ndarray]:
+        """The ranks of approved options, and the scores of all."""
         queries, ranking, cases = answered
         counts = np.bincount(cases["query"].to_numpy(), minlength=len(queries))
-        shown = Candidates(offsets_of(counts), cases["guess"].to_numpy(writable=True))
+        shown = Candidates(offsets_of(counts), cases["predicted"].to_numpy(writable=True))
         # What was shown is scored whether or not it would be proposed today.
         scores = self.engine.predict(shown, self.engine.describe(queries, shown, []))
         ranked, probabilities = answered.ranked(ranking.probabilities)
         if not self.task.labelled:
             ranked = ranked.where(probabilities >= self.task.settings.least_unlabelled_score)
-        marks = {"rank": answered.places(ranked), "score": scores, "chance": scores}
+        outcomes = {"rank": answered.ranks(ranked), "score": scores, "chance": scores}
         for name, retriever in self.baselines.items():
             listed = self.proposals(retriever, queries, self.engine.settings.candidates)
-            marks[f"{name}.rank"] = answered.places(listed)
-        marks["lexical.score"] = self.first_feature(self.baselines["lexical"], queries, shown)
-        marks["lexical.right"] = cases["right"].to_numpy()
-        return marks
+            outcomes[f"{name}.rank"] = answered.ranks(listed)
+            if (own := self.scores(retriever, queries, shown)) is not None:
+                outcomes |= {f"{name}.score": own, f"{name}.right": cases["right"].to_numpy()}
+        return outcomes
 
-    def wording(self, question: dict[str, Any]) -> str:
+    def describe(self, question: dict[str, Any]) -> str:
+        """The missing product and its retailer."""
         place = f" at {question['retailer_id']}" if question["retailer_id"] else ""
         return self.name_of(question["subject"]) + place
 
-    def notes(self, marks: pl.DataFrame) -> list[str]:
+    def notes(self, cases: pl.DataFrame) -> list[str]:
+        """Warn of training data, and of probabilities that cannot be judged."""
         notes = []
-        if self._events.any() and np.array_equal(self._events, self.training_counts):
+        if self._events.any() and np.array_equal(self._events, self.label_counts):
             notes.append("These look like the training impressions, so the figures are too high.")
-        if marks["right"].all():
+        if cases["right"].all():
             notes.append("No substitute was refused, so AUC and calibration are undefined.")
         elif not self.task.calibrated:
             notes.append("The bundle is uncalibrated: its probabilities only rank substitutes.")
@@ -108,4 +113,4 @@ class ReplacementExam(Exam):
             try:
                 yield number, self.task.question(request)
             except RequestError as error:
-                self.reasons.setdefault(error.field, str(error))
+                self.exclusions.setdefault(error.field, str(error))

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from threadpoolctl import threadpool_limits
 
 from recsys.errors import ConfigError, NotTrainedError, RequestError
-from recsys.evaluation.exam import Exam
-from recsys.evaluation.marking import marked
-from recsys.evaluation.matching import MatchingExam
-from recsys.evaluation.replacement import ReplacementExam
+from recsys.evaluation.evaluator import Evaluator
+from recsys.evaluation.matching import MatchingEvaluator
+from recsys.evaluation.measurement import measure
+from recsys.evaluation.replacement import ReplacementEvaluator
 from recsys.evaluation.results import Evaluation, Result
-from recsys.evaluation.selection import SelectionExam
+from recsys.evaluation.selection import SelectionEvaluator
 from recsys.model import Model
 from recsys.tables import TableSource
 
@@ -30,8 +30,12 @@ def evaluate(
     `compare` is a second model, which answers the same questions. `seed` picks the item to hold out
     of each set, and the resamples behind confidence intervals.
     """
-    given: list[tuple[type[Exam], TableSource | None]]
-    given = [(MatchingExam, offers), (ReplacementExam, impressions), (SelectionExam, sets)]
+    given: list[tuple[type[Evaluator], TableSource | None]]
+    given = [
+        (MatchingEvaluator, offers),
+        (ReplacementEvaluator, impressions),
+        (SelectionEvaluator, sets),
+    ]
     tables = {kind: source for kind, source in given if source is not None}
     if not tables:
         raise ConfigError("name a labelled table to evaluate on: offers, impressions or sets")
@@ -47,7 +51,7 @@ def evaluate(
     with threadpool_limits(1):  # batches use every core already
         for kind, source in tables.items():
             names = (columns or {}).get(kind.table)
-            own = marked(kind(model, seed), source, names)
-            other = None if compare is None else marked(kind(compare, seed), source, names)
+            own = measure(kind(model, seed), source, names)
+            other = None if compare is None else measure(kind(compare, seed), source, names)
             evaluation[kind.pipeline] = Result.of(own, other)
     return evaluation

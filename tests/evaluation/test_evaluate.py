@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import recsys
+from recsys.changes import UpsertProduct
 from recsys.errors import ConfigError, NotTrainedError, TableError
 from recsys.evaluation import parts
 
@@ -43,6 +44,58 @@ def test_matching_figures_are_those_of_the_decisions(model, later, evaluation):
     assert_has(result.figures, expected)
     assert 0.3 < result.baselines["lexical"]["f1"] < result.figures["f1"]
     assert result.figures["top1"] <= result.figures["candidate_recall"]
+
+
+def test_matching_slices_count_the_offers_with_no_product(live_model, later):
+    """Labels that deny a third of the products make false matches in every slice."""
+    truth = later.offers["product_id"].set(pl.Series(np.arange(len(later.offers)) % 3 == 0), None)
+    moved = later.products[:200].with_columns(category=pl.lit("Bargains > Odd lots"))
+    live_model.apply([UpsertProduct(each) for each in moved.to_dicts()])
+    departments = pl.concat([moved, later.products[200:]]).select(
+        subject="product_id", category=pl.col("category").str.split(" > ").list.first()
+    )
+    answers = live_model.match(later.offers.drop("product_id")).with_columns(truth=truth)
+    answers = answers.with_columns(
+        subject=pl.coalesce("truth", "candidate_id"), merchant="merchant_id"
+    ).join(departments, "subject", "left")
+    matched = pl.col("decision") == "match"
+    right = pl.col("candidate_id").eq_missing(pl.col("truth"))
+    offers = later.offers.with_columns(product_id=truth)
+    result = recsys.evaluate(live_model, offers=offers)["matching"]
+    for by in ("merchant", "category"):
+        grouped = answers.group_by(pl.col(by).fill_null(""))
+        expected = grouped.agg(pl.len(), precision=right.filter(matched).mean())
+        assert len(expected) == len(result.slices_by[by]) > 2
+        for name, cases, precision in expected.iter_rows():
+            found = result.slices_by[by][name]
+            assert (found.cases, found.figures.get("precision")) == (
+                cases,
+                pytest.approx(precision),
+            )
+    precisions = [result.slices[name].figures["precision"] for name in ("head", "tail")]
+    assert max(precisions) < 0.8
+    assert result.figures["precision"] < 0.8
+
+
+def test_categories_are_cut_where_they_first_differ(live_model, later):
+    one, two = later.products[:2].to_dicts()
+    paths = ["Shop > Food > Tea", "Shop > Home > Cups"]
+    pairs = zip((one, two), paths, strict=True)
+    live_model.apply([UpsertProduct(each | {"category": path}) for each, path in pairs])
+    offers = later.products[:2].select("product_id", offer_id="product_id", title="name")
+    result = recsys.evaluate(live_model, offers=offers)["matching"]
+    assert {by: set(slices) for by, slices in result.slices_by.items()} == {
+        "category": {"Shop > Food", "Shop > Home"}
+    }
+
+
+def test_the_settings_name_the_baselines(live_model, later, tmp_path):
+    names = ["item-to-item", "likeness", "hnsw", "client-history"]
+    live_model.selection.settings.baselines = names
+    found = recsys.evaluate(live_model, sets=later.sets[:200])
+    assert list(found["selection"].baselines) == names
+    assert found["selection"].baselines["item-to-item"]["hit_at_10"] > 0.2
+    found.write_report(tmp_path / "report.html")
 
 
 def test_replacement_figures_are_those_of_the_lists(model, later, evaluation):
@@ -97,8 +150,8 @@ def test_percentiles_span_the_whole_catalog(model):
     for figures in (result.figures, *result.baselines.values()):
         assert figures["mean_percentile_rank"] == pytest.approx(0.5, abs=1e-3)
     assert result.figures["hit_at_10"] == pytest.approx(10 / len(others))
-    for marks in (result.marked.marks, result.marked.baselines["popularity"]):
-        assert np.exp(marks["log_likelihood"]).sum() == pytest.approx(1, abs=1e-3)
+    for outcomes in (result.measurement.outcomes, result.measurement.baselines["popularity"]):
+        assert np.exp(outcomes["log_likelihood"]).sum() == pytest.approx(1, abs=1e-3)
 
 
 def test_figures_do_not_depend_on_parts_or_row_order(model, later, monkeypatch):

@@ -5,19 +5,19 @@ import pytest
 from sklearn import metrics
 
 from recsys.evaluation.differences import differences
-from recsys.evaluation.exam import NONE, SLICES, slices_of
-from recsys.evaluation.figures import FIGURES, Marks, measured
-from recsys.evaluation.tables import verdict
+from recsys.evaluation.evaluator import NONE, SLICES, slices_of
+from recsys.evaluation.figures import FIGURES, Outcomes, measured
+from recsys.evaluation.summaries import verdict
 
 
-def marks_of(target=0.95, **columns):
+def outcomes_of(target=0.95, **columns):
     cases = np.arange(len(columns["rank"]))
     arrays = {name: np.array(values) for name, values in columns.items()}
-    return Marks.of({"case": cases, "group": cases} | arrays, target)
+    return Outcomes.of({"case": cases, "group": cases} | arrays, target)
 
 
 def test_ranks_worked_by_hand():
-    figures = measured(marks_of(rank=[1, 3, 10, 11, inf, nan]), FIGURES)
+    figures = measured(outcomes_of(rank=[1, 3, 10, 11, inf, nan]), FIGURES)
     assert figures == pytest.approx(
         {
             "top1": 1 / 5,
@@ -33,7 +33,7 @@ def test_ranks_worked_by_hand():
 
 def test_decisions_worked_by_hand():
     scores = [0.25, 0.95, 0.85, 0.85, 0.65, 1.0]
-    marks = marks_of(
+    outcomes = outcomes_of(
         target=0.75,
         rank=[1, 1, 1, nan, 2, 1],
         right=[True, True, True, False, False, True],
@@ -49,12 +49,12 @@ def test_decisions_worked_by_hand():
         "false_match_rate": 1,
         "calibration_error": (0.75 + 0.65 + 2 * 0.35 + 2 * 0.025) / 6,
     }
-    assert measured(marks, expected) == pytest.approx(expected)
+    assert measured(outcomes, expected) == pytest.approx(expected)
 
 
 def test_a_threshold_cannot_part_equal_scores():
-    marks = marks_of(rank=[1, nan], right=[True, False], score=[0.9, 0.9])
-    assert measured(marks, ["recall_at_target", "auc"]) == {"recall_at_target": 0, "auc": 0.5}
+    outcomes = outcomes_of(rank=[1, nan], right=[True, False], score=[0.9, 0.9])
+    assert measured(outcomes, ["recall_at_target", "auc"]) == {"recall_at_target": 0, "auc": 0.5}
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -62,29 +62,29 @@ def test_threshold_figures_agree_with_scikit_learn(seed):
     random = np.random.default_rng(seed)
     scores = random.random(300).round(1 + seed % 2)
     right = random.random(300) < scores
-    marks = marks_of(0.8, rank=np.where(right, 1, nan), right=right, score=scores)
+    outcomes = outcomes_of(0.8, rank=np.where(right, 1, nan), right=right, score=scores)
     precision, recall, _ = metrics.precision_recall_curve(right, scores)
     expected = {
         "auc": metrics.roc_auc_score(right, scores),
         "f1": (2 * precision * recall / (precision + recall).clip(1e-9)).max(),
         "recall_at_target": recall[precision >= 0.8].max(),
     }
-    assert measured(marks, expected) == pytest.approx(expected)
+    assert measured(outcomes, expected) == pytest.approx(expected)
 
 
 def test_ndcg_agrees_with_scikit_learn():
     ranks = np.random.default_rng(0).integers(1, 21, size=50)
     relevant, scores = np.eye(20)[ranks - 1], np.tile(np.arange(20, 0, -1), (50, 1))
-    found = measured(marks_of(rank=ranks.astype(float)), ["ndcg_at_10"])
+    found = measured(outcomes_of(rank=ranks.astype(float)), ["ndcg_at_10"])
     assert found == pytest.approx({"ndcg_at_10": metrics.ndcg_score(relevant, scores, k=10)})
 
 
 def test_undefined_figures_are_left_out():
     sure = {"score": [0.9, 0.8], "probability": [0.9, 0.8]}
-    approved = measured(marks_of(rank=[1.0, 2.0], right=[True, True], **sure), FIGURES)
+    approved = measured(outcomes_of(rank=[1.0, 2.0], right=[True, True], **sure), FIGURES)
     assert "mrr_at_10" in approved
     assert not {"auc", "calibration_error"} & set(approved)
-    unmatchable = marks_of(rank=[nan, nan], right=[False] * 2, matched=[False] * 2, **sure)
+    unmatchable = outcomes_of(rank=[nan, nan], right=[False] * 2, matched=[False] * 2, **sure)
     assert measured(unmatchable, FIGURES) == {"false_match_rate": 0}
 
 
@@ -100,7 +100,7 @@ def test_intervals_are_paired_and_as_wide_as_theory_says(cases):
     first = random.random(cases) < 0.5
     second = first & (random.random(cases) < 0.9)
     pair = [
-        marks_of(rank=np.where(hits, 1, inf), score=random.random(cases))
+        outcomes_of(rank=np.where(hits, 1, inf), score=random.random(cases))
         for hits in (first, second)
     ]
     found = differences(*pair, ["top1"], seed=0)["top1"]
@@ -117,7 +117,7 @@ def test_cases_of_one_group_are_resampled_together():
 
     def width(copies):
         ranks, groups = np.where(hits, 1, inf).repeat(copies), np.arange(200).repeat(copies)
-        pair = [marks_of(rank=each, group=groups) for each in (ranks, np.ones(len(ranks)))]
+        pair = [outcomes_of(rank=each, group=groups) for each in (ranks, np.ones(len(ranks)))]
         found = differences(*pair, ["top1"], seed=0)["top1"]
         return found.high - found.low
 

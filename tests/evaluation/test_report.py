@@ -68,6 +68,8 @@ def test_the_command_prints_json_and_writes_a_whole_page(bundle_path, files, tmp
     ]
     assert {title: page.texts.count(title) for title in titles} == dict.fromkeys(titles, 3)
     assert page.count("match ≥ ")
+    assert page.count("By merchant") == page.count("By category") == 1
+    assert list(printed["matching"]["slices_by"]) == ["merchant", "category"]
     assert not page.count("blend")
     assert all(link.startswith("#") for link in page.links)
 
@@ -77,6 +79,8 @@ def test_the_command_prints_tables_and_maps_columns(bundle_path, later, tmp_path
     run = evaluate(bundle_path, "--offers", tmp_path / "offers.csv", "--column", "product_id=truth")
     for text in ("Matching, on 400 offers", "Recall at 95% precision", "lexical", "head"):
         assert text in run.stdout
+    assert "by merchant" in run.stdout
+    assert later.offers["merchant_id"].mode()[0] in run.stdout
 
 
 def test_figures_need_nothing_from_the_train_extra(bundle_path, files, tmp_path):
@@ -116,7 +120,9 @@ def test_a_worse_bundle_is_compared_on_the_cases_that_both_know(model, live_mode
 
 def test_names_stay_text(live_model, later, tmp_path):
     wrong = later.offers[:40].with_columns(
-        title=pl.col("title") + HOSTILE, product_id=pl.lit("<i>")
+        merchant_id=pl.col("merchant_id") + HOSTILE,
+        title=pl.col("title") + HOSTILE,
+        product_id=pl.lit("<i>"),
     )
     unknown = wrong[:1].with_columns(product_id=pl.lit("<img src=x>"))
     live_model.apply([UpsertProduct({"product_id": "<i>", "name": f"Gnome {HOSTILE}"})])

@@ -12,7 +12,7 @@ from recsys.catalog.products import full_name
 from recsys.compute.kernels import kernel
 from recsys.engine.batches import Candidates, Queries, Ranking
 from recsys.engine.fusion import fuse
-from recsys.engine.kinds import Retriever
+from recsys.engine.kinds import Retriever, Scorer
 from recsys.evaluation.figures import TOP, reciprocal_ranks
 from recsys.model import Model
 from recsys.tables import TableKind
@@ -21,7 +21,7 @@ NONE = -1  # in place of a product
 SLICES = ("head", "tail", "cold")
 
 
-class Round(NamedTuple):
+class AnsweredBatch(NamedTuple):
     """One batch of queries that the engine has answered.
 
     `cases` has a row per case: `case` and `group` (rows of the table), `question` (its row among
@@ -33,10 +33,10 @@ class Round(NamedTuple):
     ranking: Ranking
     cases: pl.DataFrame
 
-    def places(self, lists: Candidates) -> np.ndarray:
-        """Each wanted product's place in its query's list, as `Marks` has ranks."""
+    def ranks(self, lists: Candidates) -> np.ndarray:
+        """Each wanted product's rank in its query's list, as `Outcomes` has it."""
         queries = self.cases["query"].to_numpy().astype(np.int64)
-        return _places(*lists, queries, self.cases["wanted"].to_numpy().astype(np.int64))
+        return _ranks(*lists, queries, self.cases["wanted"].to_numpy().astype(np.int64))
 
     def ranked(self, probabilities: np.ndarray) -> tuple[Candidates, np.ndarray]:
         """The candidates and their probabilities, best first."""
@@ -44,66 +44,69 @@ class Round(NamedTuple):
         offsets, positions = candidates.best(probabilities, np.diff(candidates.offsets))
         return Candidates(offsets, candidates.items[positions]), probabilities[positions]
 
-    def at(self, lists: Candidates, values: np.ndarray, places: Any, absent: float) -> np.ndarray:
-        """For each case, the value at a place in its query's list."""
+    def at(self, lists: Candidates, values: np.ndarray, ranks: Any, absent: float) -> np.ndarray:
+        """For each case, the value at a rank in its query's list."""
         queries = self.cases["query"].to_numpy()
-        listed = places <= np.diff(lists.offsets)[queries]
+        listed = ranks <= np.diff(lists.offsets)[queries]
         found = np.full(len(queries), absent, values.dtype)
-        found[listed] = values[(lists.offsets[queries] + places - 1)[listed].astype(np.int64)]
+        found[listed] = values[(lists.offsets[queries] + ranks - 1)[listed].astype(np.int64)]
         return found
 
 
-class Exam(ABC):
+class Evaluator(ABC):
     """One run of one model over one table."""
 
     pipeline: ClassVar[str]
     table: ClassVar[TableKind]
     together: ClassVar[str | None]  # rows that are equal in this column must be asked together
     case_name: ClassVar[str]  # in the plural
-    roles: ClassVar[tuple[str, str, str]]  # what to call a question, a guess and the right answer
+    roles: ClassVar[tuple[str, str, str]]  # what to call a question, a prediction and the label
     figures: ClassVar[Sequence[str]]
     slice_figures: ClassVar[Sequence[str]]
-    merit_name: ClassVar[str] = "MRR@10"
+    metric_name: ClassVar[str] = "MRR@10"
     nothing_wanted: ClassVar[str | None] = None  # what to say of a case without a right answer
     # Which cases are mistakes, of each of the two kinds.
-    wrong: ClassVar[pl.Expr] = ~pl.col("right") & (pl.col("guess") != NONE)
+    wrong: ClassVar[pl.Expr] = ~pl.col("right") & (pl.col("predicted") != NONE)
     missed: ClassVar[pl.Expr] = pl.col("rank") > TOP
     batch_size: int  # questions
     target_precision = 0.95
-    sliced = True  # whether the bundle tells how often training saw each product
 
-    def __init__(self, model: Model, seed: int) -> None:
+    def __init__(self, model: Model, seed: int, baselines: Sequence[str]) -> None:
         self.model, self.catalog, self.seed = model, model.catalog, seed
         self.task: Any = getattr(model, self.pipeline)
         self.engine = self.task.engine
-        self.baselines: dict[str, Retriever] = {}
-        self.training_counts = np.zeros(0, np.int64)  # by product; they decide the slices
-        self.offered = 0  # cases in the table, whether they could be asked or not
-        self.reasons: dict[str, str] = {}  # one example for each reason to leave a case out
+        self.baselines = {name: self._baseline(name) for name in baselines}
+        self.label_counts = np.zeros(0, np.int64)  # by product; they decide the slices
+        self.total_cases = 0  # cases in the table, whether they could be asked or not
+        self.exclusions: dict[str, str] = {}  # one example for each reason to leave a case out
 
     @abstractmethod
     def questions(self, part: pl.DataFrame) -> pl.DataFrame:
         """A row for each query to ask, from a part of the table."""
 
     @abstractmethod
-    def rounds(self, questions: pl.DataFrame) -> Iterator[Round]:
-        """Ask a batch. A later answer replaces an earlier one. The caller holds the lock."""
+    def answer(self, questions: pl.DataFrame) -> Iterator[AnsweredBatch]:
+        """Ask a batch. A later answer reranks an earlier one. The caller holds the lock."""
 
     @abstractmethod
-    def mark(self, answered: Round) -> dict[str, np.ndarray]:
-        """Columns for `Marks`, with `BASELINE.` before a baseline's. The caller holds the lock.
+    def outcomes(self, answered: AnsweredBatch) -> dict[str, np.ndarray]:
+        """Columns for `Outcomes`, with `BASELINE.` before a baseline's. The caller holds the lock.
 
-        Two more tell of mistakes: `guess`, the product that `score` is for, and `chance`, the
+        Two more tell of mistakes: `predicted`, the product that `score` is for, and `chance`, the
         probability that the wanted product got.
         """
 
     @abstractmethod
-    def wording(self, question: dict[str, Any]) -> str:
+    def describe(self, question: dict[str, Any]) -> str:
         """One row of `questions`, for people."""
 
-    def notes(self, marks: pl.DataFrame) -> list[str]:
+    def notes(self, cases: pl.DataFrame) -> list[str]:
         """What the reader of the figures should know."""
         return []
+
+    def breakdowns(self, cases: pl.DataFrame) -> dict[str, pl.Series]:
+        """More ways to slice the cases: for each, the name of every case's slice."""
+        return {}
 
     def whole_figures(self, system: str) -> dict[str, float]:
         """Figures that are not made of cases, for a baseline or for "", the model."""
@@ -113,9 +116,9 @@ class Exam(ABC):
         """The probabilities to mark on the curve of precision against recall."""
         return {f"≥ {level}": level for level in (0.75, 0.5, 0.25)}
 
-    def merits(self, answered: Round, probabilities: np.ndarray) -> np.ndarray:
+    def case_metrics(self, answered: AnsweredBatch, probabilities: np.ndarray) -> np.ndarray:
         """How good each case's answer would be with these probabilities."""
-        ranks = answered.places(answered.ranked(probabilities)[0])
+        ranks = answered.ranks(answered.ranked(probabilities)[0])
         return reciprocal_ranks(ranks[~np.isnan(ranks)])
 
     def proposals(self, retriever: Retriever, queries: Queries, count: int) -> Candidates:
@@ -123,11 +126,16 @@ class Exam(ABC):
         offsets, items = self.engine.call(retriever, retriever.retrieve, queries, count)
         return fuse(queries, [Candidates(offsets.astype(np.int64), items.astype(np.int32))])
 
-    def first_feature(self, scorer: Any, queries: Queries, candidates: Candidates) -> np.ndarray:
-        return self.engine.call(scorer, scorer.score, queries, candidates)[:, 0]
+    def scores(
+        self, baseline: Retriever, queries: Queries, listed: Candidates
+    ) -> np.ndarray | None:
+        """A baseline's first feature, if it is a scorer too."""
+        if not isinstance(baseline, Scorer):
+            return None
+        return self.engine.call(baseline, baseline.score, queries, listed)[:, 0]
 
-    def catalog_baseline(self, name: str) -> Retriever:
-        """A retriever that needs no labels: the pipeline's own, or else one built for the run."""
+    def _baseline(self, name: str) -> Retriever:
+        """The pipeline's own retriever, or else one that is built from the catalog alone."""
         context = self.engine.context
         if name in context.plugins:
             return context.plugin(name, Retriever)
@@ -142,10 +150,11 @@ class Exam(ABC):
         rows = self.catalog.rows_of(ids)
         for unknown in ids.filter(ids.is_not_null() & rows.is_null()).head(1):
             reason = f"{ids.name}: the catalog has no product {unknown[:80]!r}"
-            self.reasons.setdefault(ids.name, reason)
+            self.exclusions.setdefault(ids.name, reason)
         return rows
 
     def name_of(self, row: int) -> str:
+        """A product's full name and id, for people."""
         product = self.catalog.product(row)
         name = full_name(product["name"], product["brand"], product["size"])
         return f"{name} ({product['product_id']})"
@@ -163,14 +172,14 @@ def slices_of(counts: np.ndarray, subjects: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _places(
+def _ranks(
     offsets: np.ndarray, items: np.ndarray, queries: np.ndarray, wanted: np.ndarray
 ) -> np.ndarray:
-    places = np.empty(len(queries), np.float32)
+    ranks = np.empty(len(queries), np.float32)
     for case, query in enumerate(queries):
-        places[case] = np.nan if wanted[case] == NONE else np.inf
+        ranks[case] = np.nan if wanted[case] == NONE else np.inf
         for position in range(offsets[query], offsets[query + 1]):
             if items[position] == wanted[case]:
-                places[case] = position - offsets[query] + 1
+                ranks[case] = position - offsets[query] + 1
                 break
-    return places
+    return ranks
