@@ -1,6 +1,7 @@
 """A pre-filled set's hard limits: its categories and its budget."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,13 +41,28 @@ class Categories:
         self._leaves, self._read = leaves, self.catalog.leaves.copy()
 
 
+class _Rules(NamedTuple):
+    """`Limits`, as kernels take them."""
+
+    size: int
+    prices: np.ndarray
+    members: np.ndarray  # a row for each limited category, and a column for each product
+    most: np.ndarray  # items in each of those categories
+    leaves: np.ndarray
+    per_leaf: int
+
+
 class Limits:
-    """What may join a set, so that it breaks no limit and can still be filled."""
+    """What may join a set, so that it breaks no limit and can still be filled.
+
+    It copies the stock and prices, so live changes can go on while the set is filled.
+    """
 
     def __init__(
         self, request: PrefillRequest, shelf: Shelf, excluded: Sequence[int], categories: Categories
     ) -> None:
-        self.request, self.prices, self.leaves = request, shelf.prices, categories.catalog.leaves
+        self.request = request
+        self.prices, self.leaves = shelf.prices.copy(), categories.catalog.leaves.copy()
         self.budget = np.inf if request.budget is None else request.budget + _ROUNDING
         self.per_leaf = (
             request.size if request.max_per_category is None else request.max_per_category
@@ -57,10 +73,8 @@ class Limits:
             self.members[at] = categories.members(category)
         self.in_stock = shelf.allowed.copy()
         self.in_stock[list(excluded)] = False
-        self._by_price = np.zeros(0, np.int64)
-        if request.budget is not None:
-            affordable = np.flatnonzero(self.in_stock & (self.prices <= self.budget))
-            self._by_price = affordable[np.argsort(self.prices[affordable])]
+        categories_of = (self.members, self.most, self.leaves, int(self.per_leaf))
+        self._rules = _Rules(int(request.size), self.prices, *categories_of)
 
     def left(self, chosen: Sequence[int]) -> float:
         """Of the budget; NaN if one applies and an item has no price."""
@@ -68,26 +82,41 @@ class Limits:
             return np.inf
         return float(self.budget - self.prices[list(chosen)].sum())
 
-    def cheapest(self, chosen: Sequence[int]) -> np.ndarray:
-        """The cheapest way to fill the set as far as the budget and the categories allow."""
-        room = self.most - self.members[:, chosen].sum(axis=1)
-        filled = np.full(self.request.size, -1, np.int64)
-        filled[: len(chosen)] = chosen
-        limits = (self.members, room, self.leaves, self.per_leaf, self.prices, self.left(chosen))
-        return filled[len(chosen) : _fill(filled, len(chosen), self._by_price, *limits)]
+    def by_price(self, allowed: np.ndarray) -> np.ndarray:
+        """The allowed products that the budget could buy, the cheapest first."""
+        affordable = np.flatnonzero(allowed & (self.prices <= self.budget))
+        return affordable[np.argsort(self.prices[affordable])]
+
+    def cheapest(self, chosen: Sequence[int], by_price: np.ndarray) -> np.ndarray:
+        """The cheapest way to fill the set from `by_price`, as far as the limits allow."""
+        return _cheapest(np.array(chosen, np.int64), by_price, self.left(chosen), self._rules)
+
+    def first_to_leave_room(
+        self, chosen: Sequence[int], cheapest: np.ndarray, items: np.ndarray
+    ) -> int | None:
+        """The position of the first item after which all but one of `cheapest` still fit."""
+        state = (np.array(chosen, np.int64), cheapest, self.left(chosen))
+        position = _first_to_leave_room(items, *state, self._rules)
+        return position if position >= 0 else None
 
     def open(self, chosen: Sequence[int]) -> np.ndarray:
         """Whether each product is in stock, and has room in its categories."""
-        allowed = self.in_stock.copy()
-        allowed[list(chosen)] = False
-        for members, most in zip(self.members, self.most, strict=True):
-            if members[chosen].sum() >= most:
-                allowed &= ~members
+        allowed = self.in_stock & ~self.members[self.most == 0].any(axis=0)
         if self.per_leaf == 0:
             allowed &= self.leaves == 0
-        for leaf in self._leaves_with(chosen, self.per_leaf):
-            allowed &= self.leaves != leaf
+        for count in range(len(chosen)):
+            self.close(allowed, chosen[: count + 1])
         return allowed
+
+    def close(self, allowed: np.ndarray, chosen: Sequence[int]) -> None:
+        """Take the latest item out of `allowed`, with the categories that it has filled."""
+        latest, leaf = chosen[-1], self.leaves[chosen[-1]]
+        allowed[latest] = False
+        for limit in np.flatnonzero(self.members[:, latest]):
+            if self.members[limit, chosen].sum() >= self.most[limit]:
+                allowed &= ~self.members[limit]
+        if leaf and np.count_nonzero(self.leaves[chosen] == leaf) >= self.per_leaf:
+            allowed &= self.leaves != leaf
 
     def unmet(self, chosen: Sequence[int]) -> list[str]:
         """The limits that the locked items break already, then those that kept the set short."""
@@ -122,30 +151,42 @@ class Limits:
 
 
 @kernel
-def _fill(
-    filled: np.ndarray,
-    count: int,
-    by_price: np.ndarray,
-    members: np.ndarray,
-    room: np.ndarray,
-    leaves: np.ndarray,
-    per_leaf: int,
-    prices: np.ndarray,
-    left: float,
-) -> int:
-    """Add the cheapest products that fit to `filled[:count]`, and return the new count."""
-    for product in by_price:
-        if count == len(filled) or not prices[product] <= left:
-            break
-        fits, alike = True, 0
-        for other in filled[:count]:
-            fits &= other != product
-            alike += leaves[other] == leaves[product]
-        for limit in range(len(room)):
-            fits &= room[limit] > 0 or not members[limit, product]
-        if fits and (alike < per_leaf or leaves[product] == 0):
+def _cheapest(chosen: np.ndarray, by_price: np.ndarray, left: float, rules: _Rules) -> np.ndarray:
+    size, prices, members, most, leaves, per_leaf = rules
+    items, held_leaves = np.empty(size, np.int64), np.empty(size, leaves.dtype)
+    room, count = most.copy(), 0
+    for position in range(len(chosen) + len(by_price)):
+        if position < len(chosen):
+            product = chosen[position]
+        else:
+            product = by_price[position - len(chosen)]
+            if count == size or not prices[product] <= left:
+                break
+            leaf, alike, blocks = leaves[product], 0, 0
+            for other in range(count):
+                blocks += items[other] == product
+                alike += held_leaves[other] == leaf
             for limit in range(len(room)):
-                room[limit] -= members[limit, product]
-            filled[count] = product
-            count, left = count + 1, left - prices[product]
-    return count
+                blocks += room[limit] <= 0 and members[limit, product]
+            if blocks or (leaf and alike >= per_leaf):
+                continue
+            left -= prices[product]
+        for limit in range(len(room)):
+            room[limit] -= members[limit, product]
+        items[count], held_leaves[count] = product, leaves[product]
+        count += 1
+    return items[len(chosen) : count]
+
+
+@kernel
+def _first_to_leave_room(
+    items: np.ndarray, chosen: np.ndarray, cheapest: np.ndarray, left: float, rules: _Rules
+) -> int:
+    tried = np.empty(len(chosen) + 1, np.int64)
+    for position in range(len(chosen)):
+        tried[position] = chosen[position]
+    for position, item in enumerate(items):
+        tried[-1] = item
+        if len(_cheapest(tried, cheapest, left - rules.prices[item], rules)) >= len(cheapest) - 1:
+            return position
+    return -1

@@ -27,9 +27,9 @@ Ranker = Callable[[Sequence[int], np.ndarray], Step]
 
 
 class Filler:
-    """Fills one request. It takes the lock for each set, so that a write waits for one at most."""
+    """Fills one request. It takes the lock for each item, so that a write waits for one at most."""
 
-    limits: Limits  # of the set being filled: between sets, the catalog may grow
+    limits: Limits  # as they were when the set being filled was begun
 
     def __init__(
         self,
@@ -44,16 +44,19 @@ class Filler:
         self.temperature = self.request.temperature
         self.random = np.random.default_rng(self.request.seed) if self.temperature else None
 
-    def sets(self, locked: list[int]) -> list[FilledSet]:
-        """Distinct sets. Without sampling, each does without the first choices of those before."""
+    def sets(self, locked: list[int], pause: Callable[[], None] = lambda: None) -> list[FilledSet]:
+        """Distinct sets. Without sampling, each does without the first choices of those before.
+
+        `pause` is called before each item, outside the lock.
+        """
         found: dict[frozenset[int], FilledSet] = {}
         barred: list[int] = []
         longest = 0
         for _ in range(self.request.count * (_TRIES_PER_SET if self.temperature else 1)):
             with self.lock:
                 self.limits = self.current_limits()
-                chosen, added = self._fill(locked, barred)
-                total, unmet = float(self.limits.prices[chosen].sum()), self.limits.unmet(chosen)
+            chosen, added = self._fill(locked, barred, pause)
+            total, unmet = float(self.limits.prices[chosen].sum()), self.limits.unmet(chosen)
             if len(chosen) >= longest:
                 longest = len(chosen)
                 filled = FilledSet(
@@ -69,41 +72,60 @@ class Filler:
                 barred.append(chosen[len(locked)])
         return list(found.values())
 
-    def _fill(self, locked: list[int], barred: list[int]) -> tuple[list[int], list[Suggestion]]:
-        chosen, added = list(locked), []
+    def _fill(
+        self, locked: list[int], barred: list[int], pause: Callable[[], None]
+    ) -> tuple[list[int], list[Suggestion]]:
+        limits, chosen, added = self.limits, list(locked), []
+        allowed = limits.open(chosen)
+        allowed[barred] = False
+        cheapest = np.zeros(0, np.int64)
         while len(chosen) < self.request.size:
-            allowed = self.limits.open(chosen)
-            allowed[barred] = False
-            if self.request.budget is None:
-                step = self.rank(chosen, allowed)
-                position = int(self._merits(step).argmax()) if len(step.items) else None
-            else:
-                step, position = self._within_budget(chosen, allowed)
-            if position is None:
-                break
+            pause()
+            if self.request.budget is not None:
+                # The cheapest way to go on is part of the way before: the shelf is searched once.
+                cheapest = limits.cheapest(chosen, cheapest)
+                if not len(cheapest):
+                    cheapest = limits.cheapest(chosen, limits.by_price(allowed))
+            with self.lock:
+                if self.request.budget is None:
+                    step, position = self._best(chosen, allowed)
+                else:
+                    step, position = self._within_budget(chosen, allowed, cheapest)
+                if position is None:
+                    break
+                added.append(step.suggestion(position))
             chosen.append(int(step.items[position]))
-            added.append(step.suggestion(position))
+            limits.close(allowed, chosen)
         return chosen, added
 
-    def _within_budget(self, chosen: list[int], allowed: np.ndarray) -> tuple[Step, int | None]:
-        """The best item that leaves enough to fill as many places as can be filled now."""
-        limits, prices = self.limits, self.limits.prices
-        cheapest, left = limits.cheapest(chosen), limits.left(chosen)
-        places = len(cheapest)
+    def _best(self, chosen: list[int], allowed: np.ndarray) -> tuple[Step, int | None]:
+        step = self._rank(chosen, allowed)
+        return step, int(self._merits(step).argmax()) if len(step.items) else None
+
+    def _within_budget(
+        self, chosen: list[int], allowed: np.ndarray, cheapest: np.ndarray
+    ) -> tuple[Step, int | None]:
+        """The best item that leaves enough to fill as many places as `cheapest` does."""
+        prices, left, places = self.limits.prices, self.limits.left(chosen), len(cheapest)
         dearest = left - prices[cheapest[:-1]].sum() if places else -1.0
-        step = self.rank(chosen, allowed & (prices <= dearest))
+        step = self._rank(chosen, allowed & (prices <= dearest))
         if len(step.items):
             costs = prices[step.items]
             # So that one dear item does not leave the other places to the cheapest in the shop.
             modest = _lower_quartile(costs, step.probabilities)
             lavish = costs > max(left - (places - 1) * modest, left / places)
-            for position in np.lexsort((-self._merits(step), lavish)).tolist():
-                if len(limits.cheapest([*chosen, step.items[position]])) >= places - 1:
-                    return step, position
+            order = np.lexsort((-self._merits(step), lavish))
+            first = self.limits.first_to_leave_room(chosen, cheapest, step.items[order])
+            if first is not None:
+                return step, int(order[first])
         safe = np.zeros_like(allowed)
         safe[cheapest] = True
-        step = self.rank(chosen, allowed & safe)
-        return step, int(self._merits(step).argmax()) if len(step.items) else None
+        return self._best(chosen, safe)
+
+    def _rank(self, chosen: list[int], allowed: np.ndarray) -> Step:
+        if added_since := len(self.ids) - len(allowed):
+            allowed = np.pad(allowed, (0, added_since))
+        return self.rank(chosen, allowed)
 
     def _merits(self, step: Step) -> np.ndarray:
         """The largest is a draw from the probabilities at the request's temperature."""
