@@ -29,14 +29,15 @@ for command in (
     plugins.plugins,
 ):
     app.command()(command)
-# The sidecar adds its commands here, so that the library need not import it.
-for entry in entry_points(group="recsys.commands"):
-    for command in entry.load():
-        app.command()(command)
 
 
 def main() -> None:
     """Run the command. An error that the user can mend is printed without our traceback."""
+    # The sidecar adds its commands here, so that the library need not import it. They import this
+    # package, so loading them while it is imported would be circular.
+    for entry in entry_points(group="recsys.commands"):
+        for command in entry.load():
+            app.command()(command)
     try:
         app()
     except RecsysError as error:
