@@ -12,13 +12,14 @@ from recsys.requests import Offer, PrefillRequest, ReplacementRequest, SetReques
 from recsys_api.v1 import matching_pb2 as matching
 from recsys_api.v1 import replacement_pb2 as replacement
 from recsys_api.v1 import selection_pb2 as selection
+from recsys_server.handlers import costs
+from recsys_server.handlers.costs import DEFAULT_LIMIT, MATCH_CANDIDATES
 from recsys_server.handlers.failures import Failure
 from recsys_server.handlers.validation import check, check_count, required
 from recsys_server.runtime import metrics
-from recsys_server.runtime.capacity import SMALL_BATCH, Capacity
+from recsys_server.runtime.capacity import Capacity
 from recsys_server.runtime.served import Served
 
-DEFAULT_LIMIT = 10
 _DECISIONS = {
     "match": matching.DECISION_MATCH,
     "review": matching.DECISION_REVIEW,
@@ -39,31 +40,31 @@ class QueryHandlers:
         task = model.matching
 
         def work(offers: Sequence[matching.Offer]) -> list[matching.MatchResult]:
-            matches = task.match([offer_of(each) for each in offers], explain=request.explain)
+            asked = [offer_of(each) for each in offers]
+            matches = task.match(asked, explain=request.explain, limit=MATCH_CANDIDATES)
             return [_match_result(match) for match in matches]
 
-        results = self.capacity.each(work, request.offers, call)
-        return matching.MatchOffersResponse(
-            results=results,
-            bundle_id=model.manifest.bundle_id,
-            fallback=_first(result.fallback for result in results),
-        )
+        response = matching.MatchOffersResponse(bundle_id=model.manifest.bundle_id)
+        priced = [costs.of_offer(each, request.explain) for each in request.offers]
+        self.capacity.each(work, request.offers, priced, call, response.results.extend)
+        response.fallback = _first(result.fallback for result in response.results)
+        return response
 
     def get_replacements(
         self, request: replacement.GetReplacementsRequest, call: ServicerContext
     ) -> replacement.GetReplacementsResponse:
         model, asked = self.served.model, [_replacement_request(request)]
-        (answer,) = self.capacity.run(
-            lambda: model.replacement.replace(asked, explain=request.explain), call
-        )
-        if answer.error:
-            raise answer.error
-        return _replacements(answer, model.manifest.bundle_id, request.explain)
+        with self.capacity.turn(call, costs.of_replacement(request, request.explain)):
+            (answer,) = model.replacement.replace(asked, explain=request.explain)
+            if answer.error:
+                raise answer.error
+            return _replacements(answer, model.manifest.bundle_id, request.explain)
 
     def batch_get_replacements(
         self, request: replacement.BatchGetReplacementsRequest, call: ServicerContext
     ) -> replacement.BatchGetReplacementsResponse:
         check_count(request.requests, "requests")
+        costs.check_answer(request.requests, request.explain)
         model = self.served.model
         task, bundle_id = model.replacement, model.manifest.bundle_id
 
@@ -75,28 +76,30 @@ class QueryHandlers:
                 except RequestError as error:
                     answers[position] = Replacements(error=error)
             explained = [request.explain or message.explain for message in messages]
-            found = task.replace(list(asked.values()), explain=any(explained))
-            answers |= zip(asked, found, strict=True)
+            for explain in set(explained):
+                alike = {at: each for at, each in asked.items() if explained[at] == explain}
+                found = task.replace(list(alike.values()), explain=explain)
+                answers |= zip(alike, found, strict=True)
             return [
                 _replacement_result(answers[position], bundle_id, explain)
                 for position, explain in enumerate(explained)
             ]
 
-        results = self.capacity.each(work, request.requests, call)
-        return replacement.BatchGetReplacementsResponse(
-            results=results,
-            bundle_id=bundle_id,
-            fallback=_first(result.response.fallback for result in results),
-        )
+        response = replacement.BatchGetReplacementsResponse(bundle_id=bundle_id)
+        priced = [
+            costs.of_replacement(each, request.explain or each.explain) for each in request.requests
+        ]
+        self.capacity.each(work, request.requests, priced, call, response.results.extend)
+        response.fallback = _first(result.response.fallback for result in response.results)
+        return response
 
     def complete_set(
         self, request: selection.CompleteSetRequest, call: ServicerContext
     ) -> selection.CompleteSetResponse:
         model, asked = self.served.model, _steered_set_request(request)
         asked.limit = request.limit or DEFAULT_LIMIT
-        (answer,) = self.capacity.run(
-            lambda: model.selection.complete([asked], explain=request.explain), call
-        )
+        with self.capacity.turn(call, costs.of_completion(request)):
+            (answer,) = model.selection.complete([asked], explain=request.explain)
         if answer.error:
             raise answer.error
         response = selection.CompleteSetResponse(
@@ -123,11 +126,8 @@ class QueryHandlers:
         )
         if asked.count > MAX_FILLED_SETS:
             raise RequestError("limit", f"may be at most {MAX_FILLED_SETS} sets")
-        answer = self.capacity.run(
-            lambda: model.selection.prefill(asked, explain=request.explain),
-            call,
-            bulk=asked.size * asked.count > SMALL_BATCH,
-        )
+        with self.capacity.turn(call, costs.of_prefill(request)):
+            answer = model.selection.prefill(asked, explain=request.explain)
         response = selection.PrefillSetResponse(
             unknown_ids=answer.unknown_ids,
             bundle_id=model.manifest.bundle_id,
@@ -147,11 +147,8 @@ class QueryHandlers:
         self, request: selection.ScoreSetRequest, call: ServicerContext
     ) -> selection.ScoreSetResponse:
         model, asked = self.served.model, _set_request(request)
-        answer = self.capacity.run(
-            lambda: model.selection.score(asked, explain=request.explain),
-            call,
-            bulk=len(asked.product_ids) > SMALL_BATCH,
-        )
+        with self.capacity.turn(call, costs.of_score(request)):
+            answer = model.selection.score(asked, explain=request.explain)
         response = selection.ScoreSetResponse(
             log_likelihood=answer.log_likelihood,
             least_fitting_id=answer.least_fitting_id or "",

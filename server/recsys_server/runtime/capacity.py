@@ -1,25 +1,38 @@
 """How much runs at once, what is turned away, and how bulk work gives way to single requests."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 import grpc
 
-from recsys.compute.kernels import workspace
 from recsys.compute.threads import cores, in_parallel
-from recsys_server.errors import DeadlineError, OverloadedError
+from recsys_server.errors import OverloadedError
+from recsys_server.runtime.turns import Turn, Turns
+from recsys_server.runtime.turns import time_left as time_left
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-SMALL_BATCH = 32  # items; a larger batch is bulk work
-_SLICE = 100  # items of bulk work between chances to give way
+SMALL_BATCH = 32  # queries; a call that costs more is bulk work
+_SLICE = 100  # queries of bulk work between chances to give way
 _QUIET_SLICE = 500  # the same when no query has come lately: small slices cost a quarter more
 _LATELY = 1.0  # seconds
 _LONGEST_COURTESY = 0.01  # seconds that a slice waits, so that bulk work is never starved either
-_FOREVER = 86_400.0  # a call without a deadline reports a time too long for a lock to wait
+_LARGE_ANSWER = 1_000  # explained products, which take some 10 MB
+_LARGE_ANSWERS_AT_ONCE = 2
+
+
+class Cost(NamedTuple):
+    """What a request takes."""
+
+    queries: int  # its time, in plain queries
+    explained: int = 0  # products in its answer, which is where the memory goes
+
+
+_PLAIN = Cost(1)
 
 
 class Places:
@@ -46,29 +59,6 @@ class Places:
         self._free.put(None)
 
 
-class _Turns:
-    """Runs a few calls at a time. The kernels' scratch arrays go with the turn, not the thread."""
-
-    def __init__(self, count: int) -> None:
-        self._free: SimpleQueue[None] = SimpleQueue()
-        self._scratch: list[dict[str, Any]] = [{} for _ in range(count)]  # the last is the warmest
-        for _ in range(count):
-            self._free.put(None)
-
-    def run(self, work: Callable[[], Result], call: grpc.ServicerContext) -> Result:
-        try:
-            self._free.get(timeout=time_left(call))
-        except Empty:
-            raise DeadlineError("the deadline passed while the request waited") from None
-        arrays = workspace.arrays = self._scratch.pop()
-        try:
-            return work()
-        finally:
-            workspace.arrays = {}
-            self._scratch.append(arrays)
-            self._free.put(None)
-
-
 class Capacity:
     """Each sort of call has places of its own, so that none can crowd out another."""
 
@@ -79,54 +69,75 @@ class Capacity:
         self.reloads = Places(4, "reloads")
         self.streams = Places(max_streams, "streams")
         self.calls = (self.queries, self.batches, self.writes, self.reloads)
-        self._quick_turns = _Turns(max(4, cores()))
-        self._bulk_turns = _Turns(cores())
+        self._quick_turns = Turns(max(4, cores()))
+        self._bulk_turns = Turns(cores())
+        self._large_answers = Turns(_LARGE_ANSWERS_AT_ONCE)
         self._last_query = -_LATELY
 
     def run(
-        self, work: Callable[[], Result], call: grpc.ServicerContext, *, bulk: bool = False
+        self, work: Callable[[], Result], call: grpc.ServicerContext, cost: Cost = _PLAIN
     ) -> Result:
-        if bulk:
-            with self.batches:
-                return self._in_bulk(work, call)
-        self._last_query = time.monotonic()
-        with self.queries:
-            return self._quick_turns.run(work, call)
+        """`work()`, once it is admitted and has a turn."""
+        with self.turn(call, cost):
+            return work()
+
+    @contextmanager
+    def turn(self, call: grpc.ServicerContext, cost: Cost) -> Iterator[Turn]:
+        """As `run`, for work that can `pause` between its steps."""
+        if cost.queries <= SMALL_BATCH:
+            self._last_query = time.monotonic()
+            with self.queries, Turn(self._quick_turns, call) as turn:
+                yield turn
+        else:
+            with self._as_batch(call, cost), self._bulk_turn(call) as turn:
+                yield turn
 
     def each(
         self,
-        work: Callable[[Sequence[Item]], list[Result]],
+        work: Callable[[Sequence[Item]], Result],
         items: Sequence[Item],
+        costs: Sequence[Cost],
         call: grpc.ServicerContext,
-    ) -> list[Result]:
-        """`work(items)`. A large batch runs in slices, and stops if its caller has gone."""
-        if len(items) <= SMALL_BATCH:
-            return self.run(lambda: work(items), call)
+        collect: Callable[[Result], object],
+    ) -> None:
+        """`collect(work(items))`. A costly batch runs in slices, which are collected in order."""
+        total = Cost(sum(each.queries for each in costs), sum(each.explained for each in costs))
+        if total.queries <= SMALL_BATCH:
+            collect(self.run(lambda: work(items), call))
+            return
 
-        size = _SLICE if time.monotonic() - self._last_query < _LATELY else _QUIET_SLICE
+        def run_slice(part: slice) -> Result:
+            with self._bulk_turn(call):
+                return work(items[part])
 
-        def run_slice(start: int) -> list[Result]:
-            return self._in_bulk(lambda: work(items[start : start + size]), call)
+        most = _SLICE if time.monotonic() - self._last_query < _LATELY else _QUIET_SLICE
+        with self._as_batch(call, total):
+            for result in in_parallel(run_slice, list(_slices(costs, most))):
+                collect(result)
 
-        with self.batches:
-            slices = in_parallel(run_slice, range(0, len(items), size))
-            return [result for results in slices for result in results]
+    @contextmanager
+    def _as_batch(self, call: grpc.ServicerContext, cost: Cost) -> Iterator[None]:
+        with self.batches, ExitStack() as held:
+            if cost.explained > _LARGE_ANSWER:
+                held.enter_context(Turn(self._large_answers, call))
+            yield
 
-    def _in_bulk(self, work: Callable[[], Result], call: grpc.ServicerContext) -> Result:
-        def after_queries() -> Result:
+    @contextmanager
+    def _bulk_turn(self, call: grpc.ServicerContext) -> Iterator[Turn]:
+        with Turn(self._bulk_turns, call) as turn:
             until = time.monotonic() + _LONGEST_COURTESY
             while self.queries.taken and time.monotonic() < until:
                 time.sleep(0.0002)
-            return work()
-
-        if not call.is_active():
-            raise DeadlineError("the call was cancelled")
-        return self._bulk_turns.run(after_queries, call)
+            turn.pause()
+            yield turn
 
 
-def time_left(call: grpc.ServicerContext) -> float:
-    """Seconds until the call's deadline, which must not have passed."""
-    left = call.time_remaining()
-    if left <= 0:
-        raise DeadlineError("the deadline has passed")
-    return min(left, _FOREVER)
+def _slices(costs: Sequence[Cost], most: int) -> Iterator[slice]:
+    """Runs of items that cost `most` queries between them, or one item that costs more."""
+    start = filled = 0
+    for position, cost in enumerate(costs):
+        if position > start and filled + cost.queries > most:
+            yield slice(start, position)
+            start, filled = position, 0
+        filled += cost.queries
+    yield slice(start, len(costs))
