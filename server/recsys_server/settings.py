@@ -8,6 +8,7 @@ from pathlib import Path
 class Settings:
     bundle: Path
     listen: str
+    health_listen: str | None
     state: Path
     socket_mode: int
     socket_group: str | None

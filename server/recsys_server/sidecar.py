@@ -2,12 +2,8 @@
 
 import os
 import signal
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-
-import grpc
 
 from recsys.bundle.manifest import MANIFEST, Manifest
 from recsys_server.errors import StartError
@@ -20,23 +16,23 @@ from recsys_server.runtime.capacity import Capacity
 from recsys_server.runtime.listening import Listener, exclusive
 from recsys_server.runtime.logs import log
 from recsys_server.runtime.served import Served
+from recsys_server.runtime.transport import new_server, wait_until_idle
 from recsys_server.settings import Settings
 
 _SPARE_THREADS = 16  # for status calls, and for refusing calls when every place is taken
-_LAST_SENDS = 0.25  # seconds for finished answers to leave before idle streams are closed
-_OPTIONS = (
-    ("grpc.so_reuseport", 0),  # or a second server would silently share the port
-    ("grpc.max_receive_message_length", 4 * 2**20),
-)
 
 
 def serve(settings: Settings) -> None:
-    """Serve until SIGTERM or SIGINT. SIGHUP reloads. Call it on the main thread."""
+    """Serve until SIGTERM or SIGINT. SIGHUP reloads. Call it on the main thread.
+
+    End the process afterwards: only that closes the connections.
+    """
     signals = _signal_pipe()
     _catch(signal.SIGHUP)
     logs.configure(settings.log_level)
     with ExitStack() as resources:
         access, listener = Access(settings), Listener(settings, resources)
+        probes = Listener(settings, resources, health=True) if settings.health_listen else None
         facts = {}
         if settings.metrics:
             exposed = metrics.exposed(settings.metrics, public=settings.public_metrics)
@@ -47,20 +43,22 @@ def serve(settings: Settings) -> None:
 
         # Every admitted call has a thread, so none waits unseen in the pool's queue.
         threads = sum(places.count for places in (*capacity.calls, capacity.streams))
-        pool = ThreadPoolExecutor(threads + _SPARE_THREADS, "recsys-call")
-        server, calls = grpc.server(pool, options=_OPTIONS), Calls(access, capacity)
+        server, calls = new_server(threads + _SPARE_THREADS, "recsys-call"), Calls(access, capacity)
         add_services(server, served, calls, read_only=settings.read_only)
         health = Health(server, served, read_only=settings.read_only)
         _catch(signal.SIGTERM, signal.SIGINT)
         facts["listen"] = listener.bind(server)
         server.start()
+        if probes:
+            facts["health_listen"] = _serve_health(health, probes)
         log.info("serving", bundle_id=served.model.manifest.bundle_id, **facts)
 
         while os.read(signals, 1)[0] == signal.SIGHUP:
             served.reload_in_background()
-        log.info("draining")
+        calls.draining = True
         health.enter_graceful_shutdown()
-        _drain(server, calls, settings.drain_seconds)
+        log.info("draining")
+        wait_until_idle(lambda: calls.busy, settings.drain_seconds)
     log.info("stopped")
 
 
@@ -106,12 +104,9 @@ def _report_on(journal: Journal, capacity: Capacity) -> None:
         metrics.IN_PROGRESS.labels(places.what).set_function(partial(getattr, places, "taken"))
 
 
-def _drain(server: grpc.Server, calls: Calls, seconds: float) -> None:
-    """Refuse new calls, let those in progress finish, then close the streams that stay idle."""
-    calls.draining = True
-    stopped, quiet_since = server.stop(seconds), time.monotonic()
-    while not stopped.wait(0.02):
-        if any(places.taken for places in calls.capacity.calls):
-            quiet_since = time.monotonic()
-        elif time.monotonic() - quiet_since > _LAST_SENDS:
-            server.stop(None)
+def _serve_health(health: Health, listener: Listener) -> str:
+    server = new_server(1, "recsys-probe")
+    health.add_to(server)
+    address = listener.bind(server)
+    server.start()
+    return address

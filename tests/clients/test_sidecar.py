@@ -55,7 +55,12 @@ def sidecar(bundle_path, socket_folder, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def guarded_sidecar(bundle_path, identities, tmp_path_factory):
+def probes(socket_folder):
+    return f"unix:{socket_folder}/health.sock"
+
+
+@pytest.fixture(scope="session")
+def guarded_sidecar(bundle_path, identities, probes, tmp_path_factory):
     """The address of a sidecar that wants a client certificate and a token, and those."""
     folder = tmp_path_factory.mktemp("guarded")
     token = uuid4().hex
@@ -65,6 +70,7 @@ def guarded_sidecar(bundle_path, identities, tmp_path_factory):
     server, client = identities["server"], identities["client"]
     flags = ["--tls-cert", server["cert"], "--tls-key", server["key"]]
     flags += ["--tls-client-ca", client["cert"], "--token-file", folder / "token"]
+    flags += ["--health-listen", probes]
     credentials = {"tls": {"ca": server["cert"], **client}, "token": token}
     with serving(bundle_path, folder / "state", address, flags, **credentials):
         yield address, credentials
@@ -176,3 +182,11 @@ def test_grpcurl_calls_of_the_docs(sidecar):
     for example in examples("api.md", "sh", sidecar):
         printed = output("bash", "-ec", example.replace("grpcurl ", '"$GRPCURL" '))
         assert re.search(r"bundle_?[iI]d|MatchingService", printed), example
+
+
+def test_probes_get_in_where_calls_need_a_client_certificate(guarded_sidecar, probes):
+    # As in deploy/Dockerfile, whose health check has only the environment to go by.
+    variables = {"RECSYS_LISTEN": guarded_sidecar[0], "RECSYS_HEALTH_LISTEN": probes}
+    subprocess.run([RECSYS, "health", "--wait", "60"], env=os.environ | variables, check=True)
+    with pytest.raises(CallError, match="UNIMPLEMENTED"):
+        call_through(PYTHON_DRIVERS["python"], probes, "GetStatus")

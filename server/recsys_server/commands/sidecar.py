@@ -33,6 +33,9 @@ def serve(
         Path, Argument(envvar="RECSYS_BUNDLE", help="A folder that `recsys train` wrote.")
     ],
     listen: Annotated[str, _setting("listen", "unix:PATH or HOST:PORT.")] = DEFAULT_ADDRESS,
+    health_listen: Annotated[
+        str | None, _setting("health-listen", "A second address, for health checks without TLS.")
+    ] = None,
     state: State = None,
     socket_mode: Annotated[
         str | None, _setting("socket-mode", "In octal. By default 600, or 660 with a group.")
@@ -98,7 +101,8 @@ def serve(
 
 def health(
     address: Annotated[
-        str, Argument(envvar="RECSYS_LISTEN", help="unix:PATH or HOST:PORT.")
+        str,
+        Argument(envvar=["RECSYS_HEALTH_LISTEN", "RECSYS_LISTEN"], help="unix:PATH or HOST:PORT."),
     ] = DEFAULT_ADDRESS,
     service: Annotated[
         Literal["matching", "replacement", "selection", "catalog", "feedback", "admin"] | None,

@@ -25,8 +25,14 @@ class Calls:
 
     def __init__(self, access: Access, capacity: Capacity) -> None:
         self.access, self.capacity = access, capacity
-        self.draining = False
+        self.draining = False  # new calls are refused with a status that clients retry
+        self._unsent: set[object] = set()  # calls whose answer has not left yet
         self._log_all = log.isEnabledFor(logging.DEBUG)
+
+    @property
+    def busy(self) -> bool:
+        """Whether a call is in progress, or an answer is still being sent."""
+        return bool(self._unsent) or any(places.taken for places in self.capacity.calls)
 
     def unary(self, method: str, level: Level, handler: Handler) -> Handler:
         # A line for every query would cost a tenth of its time.
@@ -38,10 +44,12 @@ class Calls:
                 headers: dict[str, Any] = dict(call.invocation_metadata())
                 request_id = headers.get("x-request-id", "")
                 self.access.check(level, headers.get("authorization", ""))
+                self._check_serving()
                 response = handler(request, call)
             except Exception as error:
                 _abort(call, method, started, request_id, error)
             _succeeded(method, started, request_id, always_log or bool(request_id))
+            self._note_unsent(call)
             return response
 
         return answer
@@ -56,15 +64,18 @@ class Calls:
                 log.info("stream opened", method=method, request_id=_or_new(request_id))
             for message in requests:
                 started = perf_counter()
-                if self.draining:
-                    raise DrainingError("the sidecar is shutting down. Open a new stream.")
+                self._check_serving()
                 try:
                     result = outcome(response=handler(message.request, call))
                     _succeeded(method, started, request_id, self._log_all)
                 except Exception as error:
                     failure = _failed(method, started, _or_new(request_id), error)
                     result = outcome(error=failure.as_message())
-                yield result
+                self._unsent.add(call)
+                try:
+                    yield result  # returns once it is sent
+                finally:
+                    self._unsent.discard(call)
 
         return self.admitted(method, answer)
 
@@ -83,6 +94,15 @@ class Calls:
                 _abort(call, method, perf_counter(), headers.get("x-request-id", ""), error)
 
         return guarded
+
+    def _check_serving(self) -> None:
+        if self.draining:
+            raise DrainingError("the sidecar is shutting down. Try again.")
+
+    def _note_unsent(self, call: grpc.ServicerContext) -> None:
+        self._unsent.add(call)
+        if not call.add_callback(lambda: self._unsent.discard(call)):
+            self._unsent.discard(call)
 
 
 def _succeeded(method: str, started: float, request_id: str, logged: bool) -> None:

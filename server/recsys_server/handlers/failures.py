@@ -25,6 +25,10 @@ _CODES: dict[type, Code] = {
     sidecar.ForbiddenError: Code.PERMISSION_DENIED,
     BaseException: Code.INTERNAL,
 }
+# A status travels in a header, which clients drop above 8 KiB. The message is there twice, and
+# once with three bytes for each that is not ASCII.
+_MESSAGE_BYTES = 1_000
+_FIELD_BYTES = 200
 
 
 class Failure(NamedTuple):
@@ -36,8 +40,7 @@ class Failure(NamedTuple):
     def of(cls, error: BaseException) -> "Failure":
         code = next(_CODES[kind] for kind in type(error).__mro__ if kind in _CODES)
         field = error.field if isinstance(error, library.RequestError) else ""
-        # A status travels in a header, and clients drop those that are too long.
-        return cls(code, field[:200], safe_text(error)[:600])
+        return cls(code, _cut(field, _FIELD_BYTES), _cut(safe_text(error), _MESSAGE_BYTES))
 
     def as_message(self) -> Error:
         return Error(code=self.code.value[0], field=self.field, message=self.message)
@@ -50,3 +53,7 @@ class Failure(NamedTuple):
         detail.Pack(error_details_pb2.BadRequest(field_violations=[{"field": self.field}]))
         status = status_pb2.Status(code=self.code.value[0], message=self.message, details=[detail])
         return [("grpc-status-details-bin", status.SerializeToString())]
+
+
+def _cut(text: str, most_bytes: int) -> str:
+    return text.encode(errors="replace")[:most_bytes].decode(errors="ignore")

@@ -9,7 +9,7 @@ import grpc
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
+from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from recsys_api.v1 import (
     admin_pb2,
@@ -68,8 +68,14 @@ def _add_reflection(server: grpc.Server, calls: Calls, names: Sequence[str]) -> 
     servicer: Any = reflection.ReflectionServicer(
         [*names, health.SERVICE_NAME, reflection.SERVICE_NAME]
     )
-    servicer.ServerReflectionInfo = calls.admitted("Reflection", servicer.ServerReflectionInfo)
-    reflection_pb2_grpc.add_ServerReflectionServicer_to_server(servicer, server)
+    handler = grpc.stream_stream_rpc_method_handler(
+        calls.admitted("Reflection", servicer.ServerReflectionInfo),
+        reflection_pb2.ServerReflectionRequest.FromString,
+        reflection_pb2.ServerReflectionResponse.SerializeToString,
+    )
+    for version in ("v1", "v1alpha"):  # their messages are the same, and gRPC ships only v1alpha's
+        service = f"grpc.reflection.{version}.ServerReflection"
+        server.add_registered_method_handlers(service, {"ServerReflectionInfo": handler})
 
 
 class Health(health.HealthServicer):
@@ -82,6 +88,10 @@ class Health(health.HealthServicer):
         self.served, self.read_only = served, read_only
         self.refresh()
         served.on_change = self.refresh
+        self.add_to(server)
+
+    def add_to(self, server: grpc.Server) -> None:
+        """Answer on this server too."""
         health_pb2_grpc.add_HealthServicer_to_server(self, server)
 
     def refresh(self) -> None:

@@ -36,7 +36,7 @@ class Endpoint(NamedTuple):
         except ValueError:
             pass
         expected = "HOST:PORT, where HOST is an IP address or localhost"
-        other = "unix:PATH or " if flag == "--listen" else ""
+        other = "unix:PATH or " if flag.endswith("listen") else ""
         raise StartError(f"{flag} takes {other}{expected}, not {address!r}")
 
     def __str__(self) -> str:
@@ -48,11 +48,18 @@ class Endpoint(NamedTuple):
 class Listener:
     """Checks the settings and takes the socket's lock at once. Callers can connect after `bind`."""
 
-    def __init__(self, settings: Settings, resources: ExitStack) -> None:
+    def __init__(self, settings: Settings, resources: ExitStack, *, health: bool = False) -> None:
+        """With `health`, the address for probes, which gives nothing away and so needs no guard."""
         self._mode = settings.socket_mode
         self._group = _group_id(settings.socket_group)
-        self._place = _place(settings)
-        self._credentials = _credentials(settings)
+        self._resources = resources
+        if health:
+            self._place = _place(settings.health_listen or "", "--health-listen")
+            self._credentials = None
+        else:
+            self._place = _place(settings.listen, "--listen")
+            _check_guarded(self._place, settings)
+            self._credentials = _credentials(settings)
         if isinstance(self._place, Path):
             resources.enter_context(exclusive(Path(f"{self._place}.lock"), str(self._place)))
             _check_vacant(self._place)
@@ -64,6 +71,7 @@ class Listener:
         umask = os.umask(0o177)  # so that the socket is never open wider than was asked
         try:
             self._add(server, f"unix:{self._place}")
+            self._resources.callback(self._place.unlink, missing_ok=True)
             os.chown(self._place, -1, self._group)
             self._place.chmod(self._mode)
         except OSError as error:
@@ -99,22 +107,24 @@ def exclusive(lock: Path, what: str) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _place(settings: Settings) -> Path | Endpoint:
-    if settings.listen.startswith("unix:"):
-        path = settings.listen.removeprefix("unix:").removeprefix("//")
-        # gRPC reads the address as a URI, and would bind to another path than the one we guard.
-        if not 0 < len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH or set(path) & set("%?#"):
-            rule = f"1 to {_LONGEST_SOCKET_PATH} bytes, without %, ? or #"
-            raise StartError(f"--listen: a socket's path must have {rule}")
-        return Path(path)
-    endpoint = Endpoint.parse(settings.listen, "--listen")
+def _place(address: str, flag: str) -> Path | Endpoint:
+    if not address.startswith("unix:"):
+        return Endpoint.parse(address, flag)
+    path = address.removeprefix("unix:").removeprefix("//")
+    # gRPC reads the address as a URI, and would bind to another path than the one we guard.
+    if not 0 < len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH or set(path) & set("%?#"):
+        rule = f"1 to {_LONGEST_SOCKET_PATH} bytes, without %, ? or #"
+        raise StartError(f"{flag}: a socket's path must have {rule}")
+    return Path(path)
+
+
+def _check_guarded(place: Path | Endpoint, settings: Settings) -> None:
     guarded = settings.tls_cert and (settings.tls_client_ca or settings.token_file)
-    if not (endpoint.host.is_loopback or guarded):
+    if isinstance(place, Endpoint) and not (place.host.is_loopback or guarded):
         raise StartError(
-            f"{endpoint} can be reached from other hosts, so it needs TLS (--tls-cert and"
+            f"{place} can be reached from other hosts, so it needs TLS (--tls-cert and"
             " --tls-key) and either --tls-client-ca or --token-file"
         )
-    return endpoint
 
 
 def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
