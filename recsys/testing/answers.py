@@ -1,10 +1,11 @@
 """Asking a plugin as the engine would, and comparing what it says."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
+from recsys.engine.batches import Features
 from recsys.engine.kinds import Encoder, Ensembler, Filter, Plugin, Retriever, Scorer
 from recsys.model import Model
 from recsys.testing.samples import Batch
@@ -16,6 +17,7 @@ _PROPOSALS = 10
 def answers(model: Model, plugin: Plugin, kind: str, batch: Batch) -> Answers:
     """What a plugin says as one of its kinds. A retriever lists rows; the rest judge candidates."""
     engine = model.tasks[plugin.context.pipeline].engine
+    batch = batch.take(range(len(batch.queries)))  # without what earlier calls kept
     queries, (offsets, items) = batch.queries, batch.candidates
     match plugin, kind:
         case Retriever(), "retriever":
@@ -33,6 +35,19 @@ def answers(model: Model, plugin: Plugin, kind: str, batch: Batch) -> Answers:
         case Encoder(), "encoder":
             said = _dot_products(plugin, batch)
     return [said[start:end] for start, end in pairwise(offsets)]
+
+
+def require_reasons(scorer: Scorer, batch: Batch) -> None:
+    """Have a scorer explain every candidate, from the features that it knows."""
+    queries, candidates = batch.queries, batch.candidates
+    features = Features(tuple(scorer.features), scorer.score(queries, candidates))
+    pairs = zip(candidates.owners.tolist(), candidates.items.tolist(), strict=True)
+    for position, (query, item) in enumerate(pairs):
+        if known := features.of(position):
+            reasons = scorer.explain(queries, query, item, known)
+            is_list = isinstance(reasons, Sequence) and not isinstance(reasons, str)
+            are_texts = is_list and all(isinstance(each, str) for each in reasons)
+            require(are_texts, f"`explain` must give a list of texts, not {reasons!r}")
 
 
 def _dot_products(encoder: Encoder, batch: Batch) -> np.ndarray:

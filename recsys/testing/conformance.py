@@ -1,20 +1,29 @@
 """What the engine relies on from every plugin."""
 
+import sys
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from recsys.engine.kinds import Plugin, Pooler
+import numpy as np
+
+from recsys.engine.kinds import Plugin, Pooler, Scorer
 from recsys.errors import ConfigError, choices
 from recsys.model import Model, load
 from recsys.simulator import Shop, simulate
-from recsys.testing.answers import Answers, answers, require_same
+from recsys.testing.answers import Answers, answers, require_reasons, require_same
+from recsys.testing.feedback import history_of
 from recsys.testing.samples import Batch, new_products, unknown_batch, usual_batch
 from recsys.training import train
 
-CHECKS = ("empty_batch", "unknown_item", "order_kept", "batch_equals_one_by_one", "save_and_load")
+CHECKS = (
+    *("empty_batch", "unknown_item", "order_kept", "batch_equals_one_by_one", "save_and_load"),
+    *("explain", "observe", "refit", "concurrent_queries"),
+)
+_THREADS = 4
 _BACKWARDS = slice(None, None, -1)
 
 
@@ -58,9 +67,10 @@ class Conformance:
             raise ConfigError(f"no check is named {name!r}. {choices(name, CHECKS)}")
         for plugin in self._uses(label):
             for kind in plugin.context.origins[label].kinds:
-                for name in checks:
+                own = self._checks(plugin, kind)
+                for name in (name for name in checks if hasattr(own, name)):
                     try:
-                        getattr(self._checks(plugin, kind), name)()
+                        getattr(own, name)()
                     except Exception as error:
                         whose = f"the {plugin.context.pipeline} {kind} {label!r}"
                         raise AssertionError(f"{whose} fails {name}: {error!r}") from error
@@ -91,6 +101,14 @@ class Conformance:
 
     @cached_property
     def _grown(self) -> Model:
+        return self._with_new_products()
+
+    @cached_property
+    def _observing(self) -> Model:
+        """The only copy whose plugins are given feedback."""
+        return self._with_new_products()
+
+    def _with_new_products(self) -> Model:
         model = self._copy()
         model.apply(new_products(self.shop))
         return model
@@ -106,37 +124,106 @@ class _Checks:
     kind: str
 
     def empty_batch(self) -> None:
+        """No queries, and queries with no candidates."""
         model = self.suite.model
         batch = self._usual()
         self._ask(model, batch.take([]))
-        self._ask(model, batch.take([0, 1], within=slice(0)))  # queries with no candidates
+        self._ask(model, batch.take([0, 1], within=slice(0)))
 
     def unknown_item(self) -> None:
-        model = self.suite._grown
+        """New clients, and products that were added after training."""
+        model, batch = self.suite._grown, self._unknown()
         with model.lock:  # indexes are folding the new products in
-            batch = unknown_batch(model, self.pipeline, new_products(self.suite.shop))
             self._ask(model, batch)
 
     def order_kept(self) -> None:
+        """An answer must not depend on its place in the batch."""
         model, batch = self.suite.model, self._usual()
         backwards = self._ask(model, batch.take(range(len(batch.queries))[::-1], _BACKWARDS))
         restored = [each if self.kind == "retriever" else each[::-1] for each in backwards[::-1]]
         require_same(self._ask(model, batch), restored, "with queries and candidates reversed")
 
     def batch_equals_one_by_one(self) -> None:
+        """Nor on the other queries."""
         model, batch = self.suite.model, self._usual()
         alone = [self._ask(model, batch.take([at]))[0] for at in range(len(batch.queries))]
         require_same(self._ask(model, batch), alone, "asked alone")
 
     def save_and_load(self) -> None:
+        """Whatever an answer depends on must be saved or rebuilt."""
         batch = self._usual()
         before, after = self._ask(self.suite.model, batch), self._ask(self.suite._loaded, batch)
         require_same(before, after, "after saving and loading")
 
-    def _usual(self) -> Batch:
-        return usual_batch(self.suite.model, self.pipeline, self.suite.shop)
+    def explain(self) -> None:
+        """A scorer's reasons, even where some of its features are unknown."""
+        for model, batch in (self.suite.model, self._usual()), (self.suite._grown, self._unknown()):
+            scorer = self._plugin(model)
+            if isinstance(scorer, Scorer) and self.kind == "scorer":
+                with model.lock:
+                    require_reasons(scorer, batch)
+
+    def observe(self) -> None:
+        """Feedback adds to what was learned, and may be about new products."""
+        model, shop = self.suite._observing, self.suite.shop
+        history = history_of(model, self.pipeline, shop, new_products(shop))
+        plugin, batch = self._plugin(model), self._usual(self.suite._grown)
+        with model.lock.writing():
+            if self.pipeline != "selection":  # which never passes on an empty history
+                before = self._ask(model, batch)
+                plugin.observe(replace(history, table=history.table.clear()))
+                require_same(before, self._ask(model, batch), "after feedback with no rows")
+            plugin.observe(history)
+            self._ask(model, batch)
+            self._ask(model, self._unknown())
+
+    def refit(self) -> None:
+        """A fit leaves nothing of an earlier one, or held-back labels would leak."""
+        if self.kind == "ensembler":  # it learns once, in `learn`
+            return
+        model, batch = self.suite.model, self._usual()
+        history = history_of(self.suite._observing, self.pipeline, self.suite.shop)
+        context = replace(self._plugin(model).context, plugins={}, origins={})
+        plugin = context.plugin(self.label, Plugin)  # a new one, with those that it uses
+        for each in context.plugins.values():
+            each.index(np.arange(len(model.catalog)), model.catalog.table)
+        for each in context.plugins.values():
+            each.fit(history)
+        before = answers(model, plugin, self.kind, batch)
+        plugin.fit(replace(history, table=history.table[: len(history.table) // 2]))
+        plugin.fit(history)
+        after = answers(model, plugin, self.kind, batch)
+        require_same(before, after, "after a fit on other rows, and back")
+
+    def concurrent_queries(self) -> None:
+        """Queries must not change the plugin."""
+        model, batch = self.suite.model, self._usual()
+        count = len(batch.queries)
+        batches = [
+            batch.take([(at + turn) % count for at in range(count)]) for turn in range(count)
+        ]
+        in_turn = [self._ask(model, each) for each in batches]
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(1e-6)  # or a thread would finish a batch before the next one began
+        try:
+            with ThreadPoolExecutor(_THREADS) as pool:
+                at_once = list(pool.map(lambda each: self._ask(model, each), batches))
+        finally:
+            sys.setswitchinterval(interval)
+        for before, after in zip(in_turn, at_once, strict=True):
+            require_same(before, after, f"asked from {_THREADS} threads")
+
+    def _usual(self, model: Model | None = None) -> Batch:
+        model = model or self.suite.model
+        with model.lock:
+            return usual_batch(model, self.pipeline, self.suite.shop)
+
+    def _unknown(self) -> Batch:
+        with self.suite._grown.lock:
+            return unknown_batch(self.suite._grown, self.pipeline, new_products(self.suite.shop))
+
+    def _plugin(self, model: Model) -> Plugin:
+        return model.tasks[self.pipeline].engine.context.plugins[self.label]
 
     def _ask(self, model: Model, batch: Batch) -> Answers:
-        plugin = model.tasks[self.pipeline].engine.context.plugins[self.label]
-        fresh = batch.take(range(len(batch.queries)))
-        return answers(model, plugin, self.kind, fresh)
+        return answers(model, self._plugin(model), self.kind, batch)

@@ -1,5 +1,8 @@
 """Each check fails on a plugin of each kind that breaks it, and passes once that is mended."""
 
+import copy
+import time
+
 import numpy as np
 import pytest
 import torch
@@ -25,10 +28,19 @@ class Faulty(api.Plugin):
             self.worth = api.grown(self.worth, len(self.catalog))
 
     def fit(self, history):
-        self.worth = np.random.default_rng(0).random(len(self.catalog))
+        learned = np.random.default_rng(len(history.table)).random(len(self.catalog))
+        self.worth = (learned + self.worth * (self.fault == "refit")) / 2
+
+    def observe(self, history):
+        if self.fault == "observe":  # in place of what it learned
+            self.fit(history)
 
     def worth_of(self, rows):
         worth = self.worth[rows]
+        if self.fault == "concurrent_queries":
+            self.latest = worth
+            time.sleep(0.002)  # lets another thread in, as a kernel would
+            return self.latest
         if self.fault == "empty_batch":
             return worth + 0 * worth.max()
         if self.fault == "order_kept":
@@ -42,7 +54,7 @@ class Retriever(Faulty, api.Retriever):
     name = "retriever"
 
     def retrieve(self, queries, count):
-        rows = (self.worth_of(queries.sources) * 100).astype(np.int32)
+        rows = (self.worth_of(queries.sources) * 150).astype(np.int32)
         return api.Candidates.from_padded(rows[:, None])
 
 
@@ -53,12 +65,16 @@ class Scorer(Faulty, api.Scorer):
     def score(self, queries, candidates):
         return self.worth_of(candidates.items)[:, None]
 
+    def explain(self, queries, query, item, features):
+        reason = f"worth {features['worth']}"
+        return reason if self.fault == "explain" else [reason]
+
 
 class Filter(Faulty, api.Filter):
     name = "filter"
 
     def keep(self, queries, candidates):
-        return self.worth_of(candidates.items) > 0.5
+        return self.worth_of(candidates.items) > 0.3
 
 
 class Ensembler(Faulty, api.Ensembler):
@@ -82,9 +98,12 @@ class Encoder(Faulty, api.Encoder):
 class Pooler(Faulty, api.Pooler):
     name = "pooler"
     pipelines = ("replacement",)
+    scale = torch.nn.Parameter(torch.ones(()))
 
     def module(self, width):
-        return Pooling(self.fault)
+        pooling = Pooling(self.fault)
+        pooling.scale = self.scale if self.fault == "refit" else copy.deepcopy(self.scale)
+        return pooling
 
 
 class Pooling(torch.nn.Module):
@@ -109,10 +128,12 @@ class Pooling(torch.nn.Module):
 
 
 KINDS = (Retriever, Scorer, Filter, Ensembler, Encoder, Pooler)
+NOT_CHECKED = {(kind.name, "explain") for kind in KINDS if kind is not Scorer}
+NOT_CHECKED |= {("ensembler", "refit"), ("pooler", "observe"), ("pooler", "concurrent_queries")}
+FAULTS = sorted({(kind.name, check) for kind in KINDS for check in CHECKS} - NOT_CHECKED)
 OPTIONS = {
-    f"{kind.name}-{fault}": {"plugin": kind.name, "fault": fault}
-    for kind in KINDS
-    for fault in (*CHECKS, "none")
+    f"{kind}-{fault}": {"plugin": kind, "fault": fault}
+    for kind, fault in [*FAULTS, *((kind.name, "none") for kind in KINDS)]
 }
 
 
@@ -153,8 +174,7 @@ def test_a_sound_plugin_passes(conformance, kind):
     conformance.check(f"{kind}-none")
 
 
-@pytest.mark.parametrize("check", CHECKS)
-@pytest.mark.parametrize("kind", [each.name for each in KINDS])
+@pytest.mark.parametrize(("kind", "check"), FAULTS)
 def test_a_check_catches_its_fault(conformance, kind, check):
     label = f"{kind}-{check}"
     with pytest.raises(AssertionError, match=f"the replacement {kind} '{label}' fails {check}"):

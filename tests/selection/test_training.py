@@ -71,6 +71,7 @@ def test_the_seed_decides_everything_and_the_order_of_rows_nothing():
     rows = rows_of(pairs(200))
     first, second = (trained(each).complete(rows[:1]) for each in (rows, rows[::-1]))
     assert first.equals(second)
+    assert not first.equals(trained(rows, settings={"seed": 1}).complete(rows[:1]))
 
 
 def test_validation_is_on_later_sets_that_nothing_has_seen():
