@@ -3,8 +3,11 @@
 import re
 import unicodedata
 from decimal import Decimal
+from functools import cache
 
 from stdnum import ean, isbn
+
+from recsys.facts.vocabulary import built_in, spellings
 
 _ROUNDED = "a spreadsheet rounded it, so its last digits are lost"
 _PLACEHOLDER = "it is a placeholder"
@@ -25,15 +28,8 @@ _SEPARATORS = re.compile(r"[,;|/\n]")
 _IGNORED = re.compile(r"""[-‐-―−'"‘’“”`=\[\]{}\u200b-\u200f\u202a-\u202e\ufeff]""")
 _CODE = re.compile(r"\d+X?")
 
-_LEGAL_FORM = re.compile(r"[\s,]+(?:inc|ltd|llc|gmbh|corp|corporation|plc)\.?$")
 _NOT_IN_KEY = re.compile(r"[\s_\u0300-\u036f]|[!-*,-/:-@\[-`{-~®©\u2000-\u206f]")
 _MIN_PART_LENGTH = 3
-_NO_VALUE = re.compile(
-    r"na|nan|nil|null|none|unknown|undefined|unspecified|unavailable|tb[acd]|test|default|other"
-    r"|various|assorted|(?:does|do)(?:not|nt)apply|not(?:applicable|available|specified|provided)"
-    r"|no(?:brand|name|mpn|model|aplica|aplicable)|generic|unbranded(?:generic)?|see(?:title|desc.*)"
-    r"|nichtzutreffend|markenlos|nonapplica(?:ble|bile)|nesappliquepas|sansmarque|sinmarca|nvt"
-)
 
 
 def gtin_keys(text: str | None) -> tuple[int, ...]:
@@ -60,17 +56,27 @@ def mpn_key(brand: str | None, mpn: str | None) -> str | None:
     """One key for every spelling of a brand and its part number; None if either says nothing."""
     if not brand or not mpn or (_SCIENTIFIC.fullmatch(mpn.strip()) and "+" in mpn):
         return None
-    maker = _fold(_LEGAL_FORM.sub("", brand.strip().lower()))
+    maker = _fold(_legal_form().sub("", brand.strip().lower()))
     part = _fold(mpn.strip().removesuffix(".0"))
     if part.isdigit():
         part = part.lstrip("0")  # spreadsheets drop them
     if not maker or len(part) < _MIN_PART_LENGTH or part == maker:
         return None
-    if _NO_VALUE.fullmatch(maker) or _NO_VALUE.fullmatch(part):
+    if maker in _no_values() or part in _no_values():
         return None
     if re.fullmatch(r"x+|9{4,}|1{4,}", part) or (len(part) > 3 and "1234567890".startswith(part)):
         return None
     return f"{maker}:{part}"
+
+
+@cache
+def _legal_form() -> re.Pattern[str]:
+    return re.compile(rf"[\s,]+(?:{'|'.join(built_in().lists['legal_forms'])})\.?$")
+
+
+@cache
+def _no_values() -> frozenset[str]:
+    return frozenset(map(_fold, spellings(built_in().lists["no_value"])))
 
 
 def _fold(text: str) -> str:

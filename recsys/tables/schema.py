@@ -84,6 +84,15 @@ _JOURNAL = (
     Column("journal_id", Content.ID, Presence.IF_GIVEN),
 )
 
+_VARIANT = (
+    Column("color"),
+    Column("condition"),
+    Column("gender"),
+    Column("age_group"),
+    Column("multipack", Content.WHOLE),
+    Column("item_group_id", Content.ID),
+)
+
 _COLUMNS: dict[str, tuple[Column, ...]] = {
     "products": (
         Column("product_id", Content.ID, Presence.FILLED),
@@ -99,6 +108,7 @@ _COLUMNS: dict[str, tuple[Column, ...]] = {
         Column("tags", Content.LABELS),
         Column("store_brand", Content.FLAG),
         Column("popularity", Content.NUMBER),
+        *_VARIANT,
     ),
     "offers": (
         Column("offer_id", Content.ID, Presence.FILLED),
@@ -111,6 +121,11 @@ _COLUMNS: dict[str, tuple[Column, ...]] = {
         Column("description"),
         Column("merchant_id", Content.ID),
         Column("sku", Content.ID),
+        Column("size"),
+        *_VARIANT,
+        Column("is_bundle", Content.FLAG),
+        Column("category", Content.CATEGORY),
+        Column("sale_price", Content.AMOUNT),
         Column("product_id", Content.ID, Presence.IF_GIVEN),
         Column("decision", Content.TEXT, Presence.IF_GIVEN),
         Column("candidate_id", Content.ID, Presence.IF_GIVEN),
