@@ -27,6 +27,19 @@ def test_a_product_comes_back_as_it_was_sent(sidecar):
     assert product == type(product)(**sent, attributes={"leaf_size": "large"})
 
 
+def test_allergens_come_as_fields_or_as_attributes(sidecar):
+    label = {
+        "allergens": ["milk", "soy"],
+        "traces": ["nuts"],
+        "ingredients": "milk, " * 500 + "soy",
+    }
+    sidecar.upsert({"product_id": "a", "name": "Fudge"} | label)
+    sidecar.upsert({"product_id": "b", "name": "Fudge", "attributes": {"Allergens": "milk, soy"}})
+    first, second = map(sidecar.product, "ab")
+    assert first == type(first)(product_id="a", name="Fudge", **label)
+    assert second.allergens == ["milk", "soy"]
+
+
 def test_a_batch_is_all_or_nothing(sidecar, popular):
     before = sidecar.status().journal_entries
     with fails("INVALID_ARGUMENT", "products[1].name"):

@@ -12,6 +12,7 @@ from recsys.errors import RequestError
 from recsys.limits import MAX_DESCRIPTION_LENGTH, MAX_LIMIT, MAX_LIST_LENGTH, MAX_TEXT_LENGTH
 
 MAX_ITEMS = 1_000  # offers, requests, products, ids to delete, changes or events in one call
+_LONG_TEXTS = (".description", ".ingredients", ".AttributesEntry.value")
 
 Rule = Callable[[Any], None]  # raises a RequestError whose field is relative to the value
 
@@ -51,7 +52,7 @@ def _rule(field: FieldDescriptor) -> Rule:
     if entry is not None:
         rule = check
     elif field.type == field.TYPE_STRING:
-        is_long = field.full_name.endswith((".description", ".AttributesEntry.value"))
+        is_long = field.full_name.endswith(_LONG_TEXTS)
         rule = _text_rule(MAX_DESCRIPTION_LENGTH if is_long else MAX_TEXT_LENGTH)
     else:
         rule = _check_limit if field.name == "limit" else _check_number

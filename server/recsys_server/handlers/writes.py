@@ -1,7 +1,7 @@
 """The catalog and feedback services: from messages to live changes."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 from grpc import ServicerContext
@@ -28,6 +28,9 @@ from recsys_server.runtime.served import Served, Write
 
 MAX_EXTRA_COLUMNS = 200  # distinct names of attributes in one call, or of context in one set
 _CLOCK_SKEW = 86_400  # seconds that an event may lie in the future
+# A product's fields that may also come among its attributes, where shops keep such details.
+_DETAILS = {"allergens", "traces", "ingredients", "color", "condition", "gender", "age_group"}
+_DETAILS |= {"multipack", "item_group_id"}
 Result = TypeVar("Result")
 
 
@@ -114,9 +117,10 @@ def _upsert(message: catalog.Product) -> Change:
     fields = {field.name: value for field, value in message.ListFields()}
     fields["product_id"] = required(message.product_id, "product_id").strip()
     required(message.name, "name")
-    if "tags" in fields:
-        fields["tags"] = message.tags[:]
-    attributes = _extra_columns(fields.pop("attributes", {}), "products", "attributes")
+    for name in fields.keys() & {"tags", "allergens", "traces"}:
+        fields[name] = fields[name][:]
+    given = fields.pop("attributes", {})
+    attributes = _extra_columns(given, "products", "attributes", _DETAILS - fields.keys())
     return UpsertProduct(fields | attributes)
 
 
@@ -184,8 +188,10 @@ _FEEDBACK: dict[str, Callable[[Any], Change]] = {
 }
 
 
-def _extra_columns(given: Mapping[str, str], table: TableKind, field: str) -> dict[str, str]:
-    """Values under the names that they would have as columns of a table."""
+def _extra_columns(
+    given: Mapping[str, str], table: TableKind, field: str, allowed: Collection[str] = ()
+) -> dict[str, str]:
+    """Values under the names that they would have as columns. Known ones must be `allowed`."""
     if not given:
         return {}
     if len(given) > MAX_EXTRA_COLUMNS:
@@ -194,7 +200,7 @@ def _extra_columns(given: Mapping[str, str], table: TableKind, field: str) -> di
     columns: dict[str, str] = {}
     for spelling in sorted(given):
         name = column_name(spelling)
-        if name.replace("_", "") in taken or name in columns:
+        if (name.replace("_", "") in taken and name not in allowed) or name in columns:
             raise RequestError(field, f"the name {spelling[:80]!r} is empty or taken already")
         columns[name] = given[spelling]
     return columns

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1brecsys_api/v1/catalog.proto\x12\rrecsys_api.v1\"\x89\x03\n\x07Product\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05\x62rand\x18\x03 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x04 \x01(\t\x12\x0c\n\x04size\x18\x05 \x01(\t\x12\x12\n\x05price\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08\x63urrency\x18\x07 \x01(\t\x12\x0c\n\x04gtin\x18\x08 \x01(\t\x12\x0b\n\x03mpn\x18\t \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\n \x01(\t\x12\x0c\n\x04tags\x18\x0b \x03(\t\x12\x18\n\x0bstore_brand\x18\x0c \x01(\x08H\x01\x88\x01\x01\x12\x17\n\npopularity\x18\r \x01(\x01H\x02\x88\x01\x01\x12:\n\nattributes\x18\x0e \x03(\x0b\x32&.recsys_api.v1.Product.AttributesEntry\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_priceB\x0e\n\x0c_store_brandB\r\n\x0b_popularity\"Z\n\x15UpsertProductsRequest\x12(\n\x08products\x18\x01 \x03(\x0b\x32\x16.recsys_api.v1.Product\x12\x17\n\x0fidempotency_key\x18\x02 \x01(\t\"[\n\x16UpsertProductsResponse\x12\x15\n\rapplied_count\x18\x01 \x01(\x05\x12\x17\n\x0f\x64uplicate_count\x18\x02 \x01(\x05\x12\x11\n\tbundle_id\x18\x0e \x01(\t\"\'\n\x11GetProductRequest\x12\x12\n\nproduct_id\x18\x01 \x01(\t\"P\n\x12GetProductResponse\x12\'\n\x07product\x18\x01 \x01(\x0b\x32\x16.recsys_api.v1.Product\x12\x11\n\tbundle_id\x18\x0e \x01(\t\"E\n\x15\x44\x65leteProductsRequest\x12\x13\n\x0bproduct_ids\x18\x01 \x03(\t\x12\x17\n\x0fidempotency_key\x18\x02 \x01(\t\"[\n\x16\x44\x65leteProductsResponse\x12\x15\n\rapplied_count\x18\x01 \x01(\x05\x12\x17\n\x0f\x64uplicate_count\x18\x02 \x01(\x05\x12\x11\n\tbundle_id\x18\x0e \x01(\t\"\x81\x01\n\x12\x41vailabilityChange\x12\x13\n\x0bretailer_id\x18\x01 \x01(\t\x12\x12\n\nproduct_id\x18\x02 \x01(\t\x12\x16\n\tavailable\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x12\n\x05price\x18\x04 \x01(\x01H\x01\x88\x01\x01\x42\x0c\n\n_availableB\x08\n\x06_price\"e\n\x16SetAvailabilityRequest\x12\x32\n\x07\x63hanges\x18\x01 \x03(\x0b\x32!.recsys_api.v1.AvailabilityChange\x12\x17\n\x0fidempotency_key\x18\x02 \x01(\t\"\\\n\x17SetAvailabilityResponse\x12\x15\n\rapplied_count\x18\x01 \x01(\x05\x12\x17\n\x0f\x64uplicate_count\x18\x02 \x01(\x05\x12\x11\n\tbundle_id\x18\x0e \x01(\t2\x83\x03\n\x0e\x43\x61talogService\x12]\n\x0eUpsertProducts\x12$.recsys_api.v1.UpsertProductsRequest\x1a%.recsys_api.v1.UpsertProductsResponse\x12Q\n\nGetProduct\x12 .recsys_api.v1.GetProductRequest\x1a!.recsys_api.v1.GetProductResponse\x12]\n\x0e\x44\x65leteProducts\x12$.recsys_api.v1.DeleteProductsRequest\x1a%.recsys_api.v1.DeleteProductsResponse\x12`\n\x0fSetAvailability\x12%.recsys_api.v1.SetAvailabilityRequest\x1a&.recsys_api.v1.SetAvailabilityResponseB7\n\rrecsys.api.v1B\x0c\x43\x61talogProtoP\x01Z\x16recsys/client/recsysv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1brecsys_api/v1/catalog.proto\x12\rrecsys_api.v1\"\xc3\x04\n\x07Product\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05\x62rand\x18\x03 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x04 \x01(\t\x12\x0c\n\x04size\x18\x05 \x01(\t\x12\x12\n\x05price\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08\x63urrency\x18\x07 \x01(\t\x12\x0c\n\x04gtin\x18\x08 \x01(\t\x12\x0b\n\x03mpn\x18\t \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\n \x01(\t\x12\x0c\n\x04tags\x18\x0b \x03(\t\x12\x18\n\x0bstore_brand\x18\x0c \x01(\x08H\x01\x88\x01\x01\x12\x17\n\npopularity\x18\r \x01(\x01H\x02\x88\x01\x01\x12:\n\nattributes\x18\x0e \x03(\x0b\x32&.recsys_api.v1.Product.AttributesEntry\x12\x11\n\tallergens\x18\x0f \x03(\t\x12\x0e\n\x06traces\x18\x10 \x03(\t\x12\x13\n\x0bingredients\x18\x11 \x01(\t\x12\r\n\x05\x63olor\x18\x12 \x01(\t\x12\x11\n\tcondition\x18\x13 \x01(\t\x12\x0e\n\x06gender\x18\x14 \x01(\t\x12\x11\n\tage_group\x18\x15 \x01(\t\x12\x16\n\tmultipack\x18\x16 \x01(\x05H\x03\x88\x01\x01\x12\x15\n\ritem_group_id\x18\x17 \x01(\t\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_priceB\x0e\n\x0c_store_brandB\r\n\x0b_popularityB\x0c\n\n_multipack\"Z\n\x15UpsertProductsRequest\x12(\n\x08products\x18\x01 \x03(\x0b\x32\x16.recsys_api.v1.Product\x12\x17\n\x0fidempotency_key\x18\x02 \x01(\t\"[\n\x16UpsertProductsResponse\x12\x15\n\rapplied_count\x18\x01 \x01(\x05\x12\x17\n\x0f\x64uplicate_count\x18\x02 \x01(\x05\x12\x11\n\tbundle_id\x18\x0e \x01(\t\"\'\n\x11GetProductRequest\x12\x12\n\nproduct_id\x18\x01 \x01(\t\"P\n\x12GetProductResponse\x12\'\n\x07product\x18\x01 \x01(\x0b\x32\x16.recsys_api.v1.Product\x12\x11\n\tbundle_id\x18\x0e \x01(\t\"E\n\x15\x44\x65leteProductsRequest\x12\x13\n\x0bproduct_ids\x18\x01 \x03(\t\x12\x17\n\x0fidempotency_key\x18\x02 \x01(\t\"[\n\x16\x44\x65leteProductsResponse\x12\x15\n\rapplied_count\x18\x01 \x01(\x05\x12\x17\n\x0f\x64uplicate_count\x18\x02 \x01(\x05\x12\x11\n\tbundle_id\x18\x0e \x01(\t\"\x81\x01\n\x12\x41vailabilityChange\x12\x13\n\x0bretailer_id\x18\x01 \x01(\t\x12\x12\n\nproduct_id\x18\x02 \x01(\t\x12\x16\n\tavailable\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x12\n\x05price\x18\x04 \x01(\x01H\x01\x88\x01\x01\x42\x0c\n\n_availableB\x08\n\x06_price\"e\n\x16SetAvailabilityRequest\x12\x32\n\x07\x63hanges\x18\x01 \x03(\x0b\x32!.recsys_api.v1.AvailabilityChange\x12\x17\n\x0fidempotency_key\x18\x02 \x01(\t\"\\\n\x17SetAvailabilityResponse\x12\x15\n\rapplied_count\x18\x01 \x01(\x05\x12\x17\n\x0f\x64uplicate_count\x18\x02 \x01(\x05\x12\x11\n\tbundle_id\x18\x0e \x01(\t2\x83\x03\n\x0e\x43\x61talogService\x12]\n\x0eUpsertProducts\x12$.recsys_api.v1.UpsertProductsRequest\x1a%.recsys_api.v1.UpsertProductsResponse\x12Q\n\nGetProduct\x12 .recsys_api.v1.GetProductRequest\x1a!.recsys_api.v1.GetProductResponse\x12]\n\x0e\x44\x65leteProducts\x12$.recsys_api.v1.DeleteProductsRequest\x1a%.recsys_api.v1.DeleteProductsResponse\x12`\n\x0fSetAvailability\x12%.recsys_api.v1.SetAvailabilityRequest\x1a&.recsys_api.v1.SetAvailabilityResponseB7\n\rrecsys.api.v1B\x0c\x43\x61talogProtoP\x01Z\x16recsys/client/recsysv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,27 +35,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PRODUCT_ATTRIBUTESENTRY']._loaded_options = None
   _globals['_PRODUCT_ATTRIBUTESENTRY']._serialized_options = b'8\001'
   _globals['_PRODUCT']._serialized_start=47
-  _globals['_PRODUCT']._serialized_end=440
-  _globals['_PRODUCT_ATTRIBUTESENTRY']._serialized_start=350
-  _globals['_PRODUCT_ATTRIBUTESENTRY']._serialized_end=399
-  _globals['_UPSERTPRODUCTSREQUEST']._serialized_start=442
-  _globals['_UPSERTPRODUCTSREQUEST']._serialized_end=532
-  _globals['_UPSERTPRODUCTSRESPONSE']._serialized_start=534
-  _globals['_UPSERTPRODUCTSRESPONSE']._serialized_end=625
-  _globals['_GETPRODUCTREQUEST']._serialized_start=627
-  _globals['_GETPRODUCTREQUEST']._serialized_end=666
-  _globals['_GETPRODUCTRESPONSE']._serialized_start=668
-  _globals['_GETPRODUCTRESPONSE']._serialized_end=748
-  _globals['_DELETEPRODUCTSREQUEST']._serialized_start=750
-  _globals['_DELETEPRODUCTSREQUEST']._serialized_end=819
-  _globals['_DELETEPRODUCTSRESPONSE']._serialized_start=821
-  _globals['_DELETEPRODUCTSRESPONSE']._serialized_end=912
-  _globals['_AVAILABILITYCHANGE']._serialized_start=915
-  _globals['_AVAILABILITYCHANGE']._serialized_end=1044
-  _globals['_SETAVAILABILITYREQUEST']._serialized_start=1046
-  _globals['_SETAVAILABILITYREQUEST']._serialized_end=1147
-  _globals['_SETAVAILABILITYRESPONSE']._serialized_start=1149
-  _globals['_SETAVAILABILITYRESPONSE']._serialized_end=1241
-  _globals['_CATALOGSERVICE']._serialized_start=1244
-  _globals['_CATALOGSERVICE']._serialized_end=1631
+  _globals['_PRODUCT']._serialized_end=626
+  _globals['_PRODUCT_ATTRIBUTESENTRY']._serialized_start=522
+  _globals['_PRODUCT_ATTRIBUTESENTRY']._serialized_end=571
+  _globals['_UPSERTPRODUCTSREQUEST']._serialized_start=628
+  _globals['_UPSERTPRODUCTSREQUEST']._serialized_end=718
+  _globals['_UPSERTPRODUCTSRESPONSE']._serialized_start=720
+  _globals['_UPSERTPRODUCTSRESPONSE']._serialized_end=811
+  _globals['_GETPRODUCTREQUEST']._serialized_start=813
+  _globals['_GETPRODUCTREQUEST']._serialized_end=852
+  _globals['_GETPRODUCTRESPONSE']._serialized_start=854
+  _globals['_GETPRODUCTRESPONSE']._serialized_end=934
+  _globals['_DELETEPRODUCTSREQUEST']._serialized_start=936
+  _globals['_DELETEPRODUCTSREQUEST']._serialized_end=1005
+  _globals['_DELETEPRODUCTSRESPONSE']._serialized_start=1007
+  _globals['_DELETEPRODUCTSRESPONSE']._serialized_end=1098
+  _globals['_AVAILABILITYCHANGE']._serialized_start=1101
+  _globals['_AVAILABILITYCHANGE']._serialized_end=1230
+  _globals['_SETAVAILABILITYREQUEST']._serialized_start=1232
+  _globals['_SETAVAILABILITYREQUEST']._serialized_end=1333
+  _globals['_SETAVAILABILITYRESPONSE']._serialized_start=1335
+  _globals['_SETAVAILABILITYRESPONSE']._serialized_end=1427
+  _globals['_CATALOGSERVICE']._serialized_start=1430
+  _globals['_CATALOGSERVICE']._serialized_end=1817
 # @@protoc_insertion_point(module_scope)

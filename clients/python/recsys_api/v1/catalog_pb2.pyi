@@ -58,6 +58,15 @@ class Product(_message.Message):
     STORE_BRAND_FIELD_NUMBER: _builtins.int
     POPULARITY_FIELD_NUMBER: _builtins.int
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    ALLERGENS_FIELD_NUMBER: _builtins.int
+    TRACES_FIELD_NUMBER: _builtins.int
+    INGREDIENTS_FIELD_NUMBER: _builtins.int
+    COLOR_FIELD_NUMBER: _builtins.int
+    CONDITION_FIELD_NUMBER: _builtins.int
+    GENDER_FIELD_NUMBER: _builtins.int
+    AGE_GROUP_FIELD_NUMBER: _builtins.int
+    MULTIPACK_FIELD_NUMBER: _builtins.int
+    ITEM_GROUP_ID_FIELD_NUMBER: _builtins.int
     product_id: _builtins.str
     """The product's id. Required."""
     name: _builtins.str
@@ -82,6 +91,20 @@ class Product(_message.Message):
     """Whether it is a retailer's own brand."""
     popularity: _builtins.float
     """How much it sells, on the scale of the products table."""
+    ingredients: _builtins.str
+    """Its list of ingredients, as printed."""
+    color: _builtins.str
+    """Its colour."""
+    condition: _builtins.str
+    """"new", "refurbished" or "used"."""
+    gender: _builtins.str
+    """Who wears it, such as "female"."""
+    age_group: _builtins.str
+    """The age that it is for, such as "kids"."""
+    multipack: _builtins.int
+    """How many of one product the retailer has packed together."""
+    item_group_id: _builtins.str
+    """What the variants of one product share."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Labels such as "vegan" or "organic"."""
@@ -89,6 +112,14 @@ class Product(_message.Message):
     @_builtins.property
     def attributes(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The table's other columns, by name, for plugins."""
+
+    @_builtins.property
+    def allergens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The allergens that it declares. "none" declares that there are none; no entry is unknown."""
+
+    @_builtins.property
+    def traces(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The allergens that it may contain."""
 
     def __init__(
         self,
@@ -107,17 +138,30 @@ class Product(_message.Message):
         store_brand: _builtins.bool | None = ...,
         popularity: _builtins.float | None = ...,
         attributes: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        allergens: _abc.Iterable[_builtins.str] | None = ...,
+        traces: _abc.Iterable[_builtins.str] | None = ...,
+        ingredients: _builtins.str = ...,
+        color: _builtins.str = ...,
+        condition: _builtins.str = ...,
+        gender: _builtins.str = ...,
+        age_group: _builtins.str = ...,
+        multipack: _builtins.int | None = ...,
+        item_group_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_popularity", b"_popularity", "_price", b"_price", "_store_brand", b"_store_brand", "popularity", b"popularity", "price", b"price", "store_brand", b"store_brand"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_multipack", b"_multipack", "_popularity", b"_popularity", "_price", b"_price", "_store_brand", b"_store_brand", "multipack", b"multipack", "popularity", b"popularity", "price", b"price", "store_brand", b"store_brand"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_popularity", b"_popularity", "_price", b"_price", "_store_brand", b"_store_brand", "attributes", b"attributes", "brand", b"brand", "category", b"category", "currency", b"currency", "description", b"description", "gtin", b"gtin", "mpn", b"mpn", "name", b"name", "popularity", b"popularity", "price", b"price", "product_id", b"product_id", "size", b"size", "store_brand", b"store_brand", "tags", b"tags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_multipack", b"_multipack", "_popularity", b"_popularity", "_price", b"_price", "_store_brand", b"_store_brand", "age_group", b"age_group", "allergens", b"allergens", "attributes", b"attributes", "brand", b"brand", "category", b"category", "color", b"color", "condition", b"condition", "currency", b"currency", "description", b"description", "gender", b"gender", "gtin", b"gtin", "ingredients", b"ingredients", "item_group_id", b"item_group_id", "mpn", b"mpn", "multipack", b"multipack", "name", b"name", "popularity", b"popularity", "price", b"price", "product_id", b"product_id", "size", b"size", "store_brand", b"store_brand", "tags", b"tags", "traces", b"traces"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__multipack: _TypeAlias = _typing.Literal["multipack"]  # noqa: Y015
+    _WhichOneofArgType__multipack: _TypeAlias = _typing.Literal["_multipack", b"_multipack"]  # noqa: Y015
     _WhichOneofReturnType__popularity: _TypeAlias = _typing.Literal["popularity"]  # noqa: Y015
     _WhichOneofArgType__popularity: _TypeAlias = _typing.Literal["_popularity", b"_popularity"]  # noqa: Y015
     _WhichOneofReturnType__price: _TypeAlias = _typing.Literal["price"]  # noqa: Y015
     _WhichOneofArgType__price: _TypeAlias = _typing.Literal["_price", b"_price"]  # noqa: Y015
     _WhichOneofReturnType__store_brand: _TypeAlias = _typing.Literal["store_brand"]  # noqa: Y015
     _WhichOneofArgType__store_brand: _TypeAlias = _typing.Literal["_store_brand", b"_store_brand"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__multipack) -> _WhichOneofReturnType__multipack | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__popularity) -> _WhichOneofReturnType__popularity | None: ...
     @_typing.overload
