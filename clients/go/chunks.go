@@ -10,6 +10,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"recsys/client/recsysv1"
 )
 
 const (
@@ -17,6 +19,11 @@ const (
 	maxBytes     = 4<<20 - 1<<16 // leaves room for a request's other fields
 	itemOverhead = 48            // an item's tag and length, and a generated key
 	keyField     = "idempotency_key"
+
+	maxAnswer       = 100000 // ranked products
+	explainedWeight = 10     // an explained product counts as this many
+	defaultLimit    = 10
+	maxLimit        = 1000
 )
 
 var batchFields = map[protoreflect.Name]protoreflect.Name{
@@ -70,10 +77,11 @@ func cut(
 		return true
 	})
 	items, taken := batch.Get(field).List(), chunk.Mutable(field).List()
-	for filled := 0; start+taken.Len() < items.Len() && taken.Len() < maxItems; {
+	for filled, answered := 0, 0; start+taken.Len() < items.Len() && taken.Len() < maxItems; {
 		item := items.Get(start + taken.Len())
 		filled += itemOverhead + size(item)
-		if filled > maxBytes && taken.Len() > 0 {
+		answered += answerSize(batch.Interface(), start+taken.Len())
+		if (filled > maxBytes || answered > maxAnswer) && taken.Len() > 0 {
 			break
 		}
 		taken.Append(item)
@@ -86,6 +94,23 @@ func size(item protoreflect.Value) int {
 		return len(text)
 	}
 	return proto.Size(item.Message().Interface())
+}
+
+// answerSize is an item's, as the sidecar counts it. Only a request for substitutes can ask for much.
+func answerSize(batch proto.Message, position int) int {
+	replacements, ok := batch.(*recsysv1.BatchGetReplacementsRequest)
+	if !ok {
+		return 0
+	}
+	request := replacements.Requests[position]
+	limit := int(request.GetLimit())
+	if limit <= 0 || limit > maxLimit {
+		limit = defaultLimit
+	}
+	if replacements.Explain || request.GetExplain() {
+		return limit * explainedWeight
+	}
+	return limit
 }
 
 func addKeys(chunk protoreflect.Message, field protoreflect.FieldDescriptor, start int) error {

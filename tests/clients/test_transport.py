@@ -16,6 +16,7 @@ import pytest
 from recsys_api.v1 import catalog_pb2, feedback_pb2
 from recsys_api.v1.selection_pb2 import StreamCompleteSetRequest
 from recsys_client import AsyncClient, Client
+from recsys_server.handlers.costs import check_answer
 from tests.clients.drivers import CallError, message
 
 UNAVAILABLE = grpc.StatusCode.UNAVAILABLE
@@ -145,6 +146,23 @@ def test_a_batch_is_cut_only_past_the_limit(call, server, count, calls):
 def test_a_heavy_batch_is_cut_by_its_bytes_not_its_characters(call, server, method):
     call(server.address, method, batch(method, 30, padding="é" * 100_000))
     assert [len(getattr(request, BATCHES[method][0])) for request in server.requests] == [20, 10]
+
+
+@pytest.mark.parametrize(
+    ("each", "explain", "count", "chunks"),
+    [
+        ({"limit": 1000}, False, 201, [100, 100, 1]),
+        ({"limit": 1000}, True, 11, [10, 1]),
+        ({"limit": 500, "explain": True}, False, 21, [20, 1]),
+        ({}, True, 1000, [1000]),
+        ({"limit": 2**31 - 1}, True, 1000, [1000]),  # each gets only an error
+    ],
+)
+def test_a_batch_is_cut_by_the_size_of_its_answer(call, server, each, explain, count, chunks):
+    call(server.address, "BatchGetReplacements", {"requests": [each] * count, "explain": explain})
+    assert [len(request.requests) for request in server.requests] == chunks
+    for request in server.requests:
+        check_answer(request.requests, request.explain)
 
 
 def test_answers_are_joined_and_every_chunk_keeps_the_other_fields(call, server):

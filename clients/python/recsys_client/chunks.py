@@ -10,6 +10,9 @@ from recsys_api.v1 import catalog_pb2, feedback_pb2, matching_pb2, replacement_p
 
 MAX_ITEMS = 1_000
 MAX_BYTES = 4 * 2**20 - 2**16  # leaves room for a request's other fields
+MAX_ANSWER = 100_000  # ranked products
+_EXPLAINED_WEIGHT = 10  # an explained product counts as this many
+_DEFAULT_LIMIT, _MAX_LIMIT = 10, 1_000
 _ITEM_OVERHEAD = 48  # an item's tag and length, and a generated key
 
 _BATCH_FIELDS: dict[type[Message], str] = {
@@ -33,21 +36,31 @@ def split(request: Request) -> Iterator[tuple[int, Request]]:
         return
     items = getattr(request, name)
     others = {field.name: value for field, value in request.ListFields() if field.name != name}
-    for start, end in _ranges(items):
+    for start, end in _ranges(items, getattr(request, "explain", False)):
         chunk = type(request)(**others, **{name: items[start:end]})
         _add_keys(chunk, start)
         yield start, chunk
 
 
-def _ranges(items: Sequence[Message | str]) -> Iterator[tuple[int, int]]:
-    start = filled = 0
+def _ranges(items: Sequence[Message | str], explain: bool) -> Iterator[tuple[int, int]]:
+    start = filled = answered = 0
     for position, item in enumerate(items):
         size = _ITEM_OVERHEAD + (len(item.encode()) if isinstance(item, str) else item.ByteSize())
-        if position - start == MAX_ITEMS or (position > start and filled + size > MAX_BYTES):
+        answer = _answer_size(item, explain)
+        too_large = filled + size > MAX_BYTES or answered + answer > MAX_ANSWER
+        if position - start == MAX_ITEMS or (position > start and too_large):
             yield start, position
-            start, filled = position, 0
-        filled += size
+            start, filled, answered = position, 0, 0
+        filled, answered = filled + size, answered + answer
     yield start, len(items)
+
+
+def _answer_size(item: Message | str, explain: bool) -> int:
+    """As the sidecar counts it. Only a request for substitutes can ask for much."""
+    if not isinstance(item, replacement_pb2.GetReplacementsRequest):
+        return 0
+    limit = item.limit if 0 < item.limit <= _MAX_LIMIT else _DEFAULT_LIMIT
+    return limit * (_EXPLAINED_WEIGHT if explain or item.explain else 1)
 
 
 def _add_keys(chunk: Any, start: int) -> None:

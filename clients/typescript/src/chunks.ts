@@ -1,11 +1,15 @@
 /** Cuts a batch into calls that the sidecar takes, gives writes their keys, and joins answers. */
 
 import { randomUUID } from "node:crypto";
-import type { FeedbackEvent } from "./generated/index.recsys_api.v1.js";
+import type { FeedbackEvent, GetReplacementsRequest } from "./generated/index.recsys_api.v1.js";
 
 const MAX_ITEMS = 1000;
 const MAX_BYTES = 4 * 2 ** 20 - 2 ** 16; // leaves room for a request's other fields
 const ITEM_OVERHEAD = 48; // an item's tag and length, and a generated key
+const MAX_ANSWER = 100_000; // ranked products
+const EXPLAINED_WEIGHT = 10; // an explained product counts as this many
+const DEFAULT_LIMIT = 10;
+const MAX_LIMIT = 1000;
 
 /** Yields each call to make, with the position of its first item. */
 export type Splitter<Request> = (request: Request) => Iterable<[number, Request]>;
@@ -15,13 +19,28 @@ export function whole<Request>(request: Request): [number, Request][] {
 }
 
 /** Splits the list in `field`, whose items `item` encodes. */
-export function batched<Field extends string, Item>(field: Field, item: Encoder<Item>) {
+export function batched<Field extends string, Item>(
+  field: Field,
+  item: Encoder<Item>,
+  answerSize: (item: Item, explain: boolean) => number = () => 0,
+) {
   return function* <Request extends Record<Field, Item[]>>(request: Request): Iterable<[number, Request]> {
     const items = request[field];
-    for (const [start, end] of ranges(items.map((each) => item.encode(each).finish().length))) {
+    const explain = "explain" in request && request.explain === true;
+    const sizes = items.map((each) => ({
+      bytes: item.encode(each).finish().length + ITEM_OVERHEAD,
+      answer: answerSize(each, explain),
+    }));
+    for (const [start, end] of ranges(sizes)) {
       yield [start, withKeys({ ...request, [field]: items.slice(start, end) }, start)];
     }
   };
+}
+
+/** The size of the answer to a request for substitutes, as the sidecar counts it. */
+export function substitutesAsked(request: GetReplacementsRequest, explain: boolean): number {
+  const limit = request.limit > 0 && request.limit <= MAX_LIMIT ? request.limit : DEFAULT_LIMIT;
+  return limit * (explain || request.explain ? EXPLAINED_WEIGHT : 1);
 }
 
 interface Encoder<Item> {
@@ -30,17 +49,19 @@ interface Encoder<Item> {
 
 export const Text: Encoder<string> = { encode: (text) => ({ finish: () => Buffer.from(text) }) };
 
-function* ranges(sizes: number[]): Iterable<[number, number]> {
+function* ranges(sizes: { bytes: number; answer: number }[]): Iterable<[number, number]> {
   let start = 0;
   let filled = 0;
-  for (const [position, bare] of sizes.entries()) {
-    const size = bare + ITEM_OVERHEAD;
-    if (position - start === MAX_ITEMS || (position > start && filled + size > MAX_BYTES)) {
+  let answered = 0;
+  for (const [position, { bytes, answer }] of sizes.entries()) {
+    const tooLarge = filled + bytes > MAX_BYTES || answered + answer > MAX_ANSWER;
+    if (position - start === MAX_ITEMS || (position > start && tooLarge)) {
       yield [start, position];
       start = position;
-      filled = 0;
+      filled = answered = 0;
     }
-    filled += size;
+    filled += bytes;
+    answered += answer;
   }
   yield [start, sizes.length];
 }

@@ -1,4 +1,4 @@
-import { batched, Text, whole } from "./chunks.js";
+import { batched, substitutesAsked, Text, whole } from "./chunks.js";
 import { Connection } from "./connection.js";
 import * as api from "./generated/index.recsys_api.v1.js";
 
@@ -20,7 +20,7 @@ export class Client extends Connection {
   readonly batchGetReplacements = this.unary(
     replacement.batchGetReplacements,
     api.BatchGetReplacementsRequest,
-    batched("requests", api.GetReplacementsRequest),
+    batched("requests", api.GetReplacementsRequest, substitutesAsked),
   );
   readonly streamGetReplacements = this.streaming(replacement.streamGetReplacements, api.StreamGetReplacementsRequest);
 
