@@ -105,7 +105,8 @@ def cases(products: pl.DataFrame) -> Iterator[Case]:
     def sets(count: int, size: int) -> Any:
         def report(number: int) -> dict[str, Any]:
             items = some(size)
-            return dict(set_id=f"s{number}", client_id="c", product_ids=items, kept_ids=items[:9])
+            outcome = {"product_ids": items, "kept_ids": items[:9]}
+            return {"set_id": f"s{number}", "client_id": "one", **outcome}
 
         return events(count, "set", report)
 

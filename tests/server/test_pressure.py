@@ -6,12 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from queue import SimpleQueue
 
-import grpc
 import pytest
 
 import recsys
 from recsys_api.v1.matching_pb2 import MatchOffersRequest
-from recsys_api.v1.replacement_pb2 import GetReplacementsRequest, StreamGetReplacementsRequest
+from recsys_api.v1.replacement_pb2 import (
+    BatchGetReplacementsRequest,
+    GetReplacementsRequest,
+    StreamGetReplacementsRequest,
+)
+from recsys_api.v1.replacement_pb2_grpc import ReplacementServiceStub
 from tests.server import faulty
 from tests.server.helpers import command, fails, serving, until
 
@@ -122,6 +126,27 @@ def test_bulk_work_leaves_room_for_shoppers_and_stops_at_its_deadline(sidecar, f
     until(lambda: sidecar.metric("recsys_request_seconds_count", code="DEADLINE_EXCEEDED"))
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_few_costly_requests_are_bulk_work(sidecar, fault, popular, count):
+    costly = [{"source_id": popular[0], "limit": 1000}] * count
+    request = BatchGetReplacementsRequest(requests=costly, explain=True)
+    with ThreadPoolExecutor(1) as pool, fault("replacement-hangs"):
+        answer = pool.submit(sidecar.client.batch_get_replacements, request)
+        in_progress(sidecar, "large batches", 1)
+        assert sidecar.metric("recsys_in_progress", sort="queries") == 0
+        with fails("RESOURCE_EXHAUSTED", "large batches"):
+            sidecar.replacements(popular[0], limit=1000, explain=True)
+    alone = sidecar.replacements(popular[0], limit=1000, explain=True)
+    assert [each.response for each in answer.result().results] == [alone] * count
+
+
+def test_too_large_an_answer_is_refused_before_any_work(sidecar, fault, popular):
+    costly = [{"source_id": popular[0], "limit": 1000}] * 11
+    ask = ReplacementServiceStub(sidecar.client.channel).BatchGetReplacements
+    with fault("replacement-hangs"), fails("INVALID_ARGUMENT", "requests: their limits may add"):
+        ask(BatchGetReplacementsRequest(requests=costly, explain=True), timeout=120)
+
+
 def test_streams_are_limited_and_starve_nothing(sidecar, popular):
     streams = [open_stream(sidecar, popular[0]) for _ in range(2)]
     assert all(next(outcomes).response.replacements for _, outcomes in streams)
@@ -154,7 +179,7 @@ def test_sigterm_finishes_calls_and_closes_idle_streams(folder, fault, popular, 
             sidecar.process.terminate()
             until(lambda: sidecar.logged("draining"))
             assert command("health", sidecar.address).returncode == 1
-            with pytest.raises(grpc.RpcError):
+            with fails("UNAVAILABLE", "shutting down"):
                 sidecar.client.get_replacements(GetReplacementsRequest(source_id=popular[0]))
         assert unfinished.result().replacements
         with fails("UNAVAILABLE"):

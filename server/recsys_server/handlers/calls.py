@@ -12,6 +12,7 @@ from recsys.errors import RecsysError
 from recsys_server.errors import DrainingError, JournalFullError
 from recsys_server.handlers.access import Access, Level
 from recsys_server.handlers.failures import Code, Failure
+from recsys_server.handlers.wire import on_stream
 from recsys_server.runtime import metrics
 from recsys_server.runtime.capacity import Capacity
 from recsys_server.runtime.logs import log
@@ -66,7 +67,7 @@ class Calls:
                 started = perf_counter()
                 self._check_serving()
                 try:
-                    result = outcome(response=handler(message.request, call))
+                    result = on_stream(handler(message.request, call))
                     _succeeded(method, started, request_id, self._log_all)
                 except Exception as error:
                     failure = _failed(method, started, _or_new(request_id), error)

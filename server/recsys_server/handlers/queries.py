@@ -16,6 +16,7 @@ from recsys_server.handlers import costs
 from recsys_server.handlers.costs import DEFAULT_LIMIT, MATCH_CANDIDATES
 from recsys_server.handlers.failures import Failure
 from recsys_server.handlers.validation import check, check_count, required
+from recsys_server.handlers.wire import Parts
 from recsys_server.runtime import metrics
 from recsys_server.runtime.capacity import Capacity
 from recsys_server.runtime.served import Served
@@ -32,23 +33,23 @@ class QueryHandlers:
     def __init__(self, served: Served, capacity: Capacity) -> None:
         self.served, self.capacity = served, capacity
 
-    def match_offers(
-        self, request: matching.MatchOffersRequest, call: ServicerContext
-    ) -> matching.MatchOffersResponse:
+    def match_offers(self, request: matching.MatchOffersRequest, call: ServicerContext) -> bytes:
         check(request)
         model = self.served.model
         task = model.matching
 
-        def work(offers: Sequence[matching.Offer]) -> list[matching.MatchResult]:
+        def work(offers: Sequence[matching.Offer]) -> matching.MatchOffersResponse:
             asked = [offer_of(each) for each in offers]
             matches = task.match(asked, explain=request.explain, limit=MATCH_CANDIDATES)
-            return [_match_result(match) for match in matches]
+            return matching.MatchOffersResponse(
+                results=map(_match_result, matches),
+                bundle_id=model.manifest.bundle_id,
+                fallback=_first(match.fallback for match in matches),
+            )
 
-        response = matching.MatchOffersResponse(bundle_id=model.manifest.bundle_id)
-        priced = [costs.of_offer(each, request.explain) for each in request.offers]
-        self.capacity.each(work, request.offers, priced, call, response.results.extend)
-        response.fallback = _first(result.fallback for result in response.results)
-        return response
+        parts, priced = Parts(), [costs.of_offer(each, request.explain) for each in request.offers]
+        self.capacity.each(work, request.offers, priced, call, parts.add)
+        return parts.joined()
 
     def get_replacements(
         self, request: replacement.GetReplacementsRequest, call: ServicerContext
@@ -62,13 +63,13 @@ class QueryHandlers:
 
     def batch_get_replacements(
         self, request: replacement.BatchGetReplacementsRequest, call: ServicerContext
-    ) -> replacement.BatchGetReplacementsResponse:
+    ) -> bytes:
         check_count(request.requests, "requests")
         costs.check_answer(request.requests, request.explain)
         model = self.served.model
         task, bundle_id = model.replacement, model.manifest.bundle_id
 
-        def work(messages: Sequence[Any]) -> list[replacement.ReplacementResult]:
+        def work(messages: Sequence[Any]) -> replacement.BatchGetReplacementsResponse:
             asked, answers = {}, {}
             for position, message in enumerate(messages):
                 try:
@@ -80,18 +81,22 @@ class QueryHandlers:
                 alike = {at: each for at, each in asked.items() if explained[at] == explain}
                 found = task.replace(list(alike.values()), explain=explain)
                 answers |= zip(alike, found, strict=True)
-            return [
+            results = [
                 _replacement_result(answers[position], bundle_id, explain)
                 for position, explain in enumerate(explained)
             ]
+            return replacement.BatchGetReplacementsResponse(
+                results=results,
+                bundle_id=bundle_id,
+                fallback=_first(result.response.fallback for result in results),
+            )
 
-        response = replacement.BatchGetReplacementsResponse(bundle_id=bundle_id)
+        parts = Parts()
         priced = [
             costs.of_replacement(each, request.explain or each.explain) for each in request.requests
         ]
-        self.capacity.each(work, request.requests, priced, call, response.results.extend)
-        response.fallback = _first(result.response.fallback for result in response.results)
-        return response
+        self.capacity.each(work, request.requests, priced, call, parts.add)
+        return parts.joined()
 
     def complete_set(
         self, request: selection.CompleteSetRequest, call: ServicerContext

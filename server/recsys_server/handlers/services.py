@@ -23,6 +23,7 @@ from recsys_server.handlers.access import Level
 from recsys_server.handlers.admin import Admin
 from recsys_server.handlers.calls import Calls
 from recsys_server.handlers.queries import QueryHandlers
+from recsys_server.handlers.wire import serialised
 from recsys_server.handlers.writes import Writes
 from recsys_server.runtime.served import Served
 
@@ -56,7 +57,7 @@ def _handler(method: MethodDescriptor, calls: Calls, owner: object, level: Level
     name = re.sub(r"\B([A-Z])", r"_\1", method.name.removeprefix("Stream")).lower()
     handler = getattr(owner, name)
     request, response = GetMessageClass(method.input_type), GetMessageClass(method.output_type)
-    codec = (request.FromString, response.SerializeToString)
+    codec = (request.FromString, serialised)
     if method.client_streaming:
         stream = calls.stream(method.name, handler, response)
         return grpc.stream_stream_rpc_method_handler(stream, *codec)

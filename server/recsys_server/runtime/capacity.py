@@ -21,7 +21,7 @@ _SLICE = 100  # queries of bulk work between chances to give way
 _QUIET_SLICE = 500  # the same when no query has come lately: small slices cost a quarter more
 _LATELY = 1.0  # seconds
 _LONGEST_COURTESY = 0.01  # seconds that a slice waits, so that bulk work is never starved either
-_LARGE_ANSWER = 1_000  # explained products, which take some 10 MB
+_LARGE_ANSWER = 1_000  # explained products
 _LARGE_ANSWERS_AT_ONCE = 2
 
 
@@ -110,9 +110,12 @@ class Capacity:
             with self._bulk_turn(call):
                 return work(items[part])
 
-        most = _SLICE if time.monotonic() - self._last_query < _LATELY else _QUIET_SLICE
+        quiet = time.monotonic() - self._last_query > _LATELY
+        slices = list(_slices(costs, _QUIET_SLICE if quiet and not total.explained else _SLICE))
+        # Explaining holds the GIL, so more threads would only take more memory.
+        mapped = map if total.explained else in_parallel
         with self._as_batch(call, total):
-            for result in in_parallel(run_slice, list(_slices(costs, most))):
+            for result in mapped(run_slice, slices):
                 collect(result)
 
     @contextmanager
