@@ -23,22 +23,26 @@ spec:
           env:
             - {name: RECSYS_SOCKET_MODE, value: "660"}
             - {name: RECSYS_THREADS, value: "1"}  # match the CPU request
+            # The kubelet dials the pod's address without TLS. This port answers only health checks.
+            - {name: RECSYS_HEALTH_LISTEN, value: "0.0.0.0:9465"}
             - {name: RECSYS_METRICS, value: "0.0.0.0:9464"}
             - {name: RECSYS_PUBLIC_METRICS, value: "true"}
           ports:
             - {name: metrics, containerPort: 9464}
           startupProbe:
-            exec: {command: [recsys, health]}
+            grpc: {port: 9465}
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 120
           livenessProbe:
-            exec: {command: [recsys, health]}
+            grpc: {port: 9465}
             periodSeconds: 30
             timeoutSeconds: 5
           resources:
-            requests: {cpu: "1", memory: 512Mi}
-            limits: {memory: 1Gi}  # a reload holds two bundles at once
+            # For 50,000 products. The first start also compiles the kernels, a reload holds two
+            # bundles at once, and a large call adds up to 300 MB.
+            requests: {cpu: "1", memory: 1Gi}
+            limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -46,6 +50,7 @@ spec:
           volumeMounts:
             - {name: socket, mountPath: /run/recsys}
             - {name: state, mountPath: /var/lib/recsys}
+            - {name: temporary, mountPath: /tmp}
             - {name: bundles, mountPath: /srv/recsys, readOnly: true}
       containers:
         - name: application
@@ -54,6 +59,8 @@ spec:
             - {name: socket, mountPath: /run/recsys}
       volumes:
         - name: socket
+          emptyDir: {}
+        - name: temporary  # the root is read-only
           emptyDir: {}
         - name: bundles  # holds the folder `bundle`
           persistentVolumeClaim: {claimName: recsys-bundles}

@@ -58,7 +58,8 @@ class Network:
         }
         exported = io.BytesIO()
         with warnings.catch_warnings(action="ignore"):
-            # The tracing exporter takes a fifth of the time of the newer one.
+            # The tracing exporter takes a fifth of the time of the newer one. It is deprecated, so
+            # pyproject.toml allows only the torch that it was tested with.
             torch.onnx.export(
                 module.cpu().eval(),
                 tuple(tensor.cpu() for tensor in examples.values()),
