@@ -1,5 +1,6 @@
 """Live changes, which overlay a loaded bundle in memory. Times are seconds since the epoch."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ class UpsertProduct:
     """Add a product or replace it whole. `fields` is a row of the products table."""
 
     fields: Mapping[str, Any]
+    added: float | None = None  # when it joined the catalog, if that was live
 
 
 @dataclass(slots=True)
@@ -43,6 +45,8 @@ class ReplacementFeedback:
     event_id: str | None = None
     timestamp: float | None = None
     cart_ids: Sequence[str] = ()  # the rest of the order; unknown products are skipped
+    bundle_id: str | None = None  # of the answer that was shown
+    rank: int | None = None  # in that answer, from 1
 
 
 @dataclass(slots=True)
@@ -52,6 +56,9 @@ class MatchFeedback:
     offer: Offer
     product_id: str | None
     confirmed: bool
+    timestamp: float | None = None
+    bundle_id: str | None = None  # of the answer that was shown
+    rank: int | None = None  # in that answer, from 1
 
 
 @dataclass(slots=True)
@@ -64,13 +71,26 @@ class SetFeedback:
     client_id: str | None = None
     context: Mapping[str, str] = field(default_factory=dict)
     timestamp: float | None = None
+    bundle_id: str | None = None  # of the answer that was shown
+    rank: int | None = None  # in that answer, from 1
 
 
 @dataclass(slots=True)
 class ForgetClient:
     """Erase what the model knows of one client."""
 
-    client_id: str
+    client_id: str  # or its `client_digest`, which is all that an archive keeps
+
+
+class ClientDigest(str):
+    """Stands for a client's id where the id itself must not be kept."""
+
+
+def client_digest(client_id: str) -> ClientDigest:
+    """The same for an id and for its digest, so whatever is keyed on it can be erased by either."""
+    if isinstance(client_id, ClientDigest):
+        return client_id
+    return ClientDigest(hashlib.blake2b(client_id.encode(), digest_size=16).hexdigest())
 
 
 Feedback = ReplacementFeedback | MatchFeedback | SetFeedback

@@ -20,6 +20,18 @@ class BundleError(RecsysError):
     """A bundle is missing, damaged or from a newer release."""
 
 
+class ArchiveError(RecsysError):
+    """A file of an archive is damaged or from a newer release, or there is no archive."""
+
+
+class StoreError(ArchiveError):
+    """A store cannot be reached just now."""
+
+
+class JournalError(RecsysError):
+    """A sidecar's journal is missing, damaged or from a newer release."""
+
+
 class NotTrainedError(RecsysError):
     """The bundle lacks the pipeline or model that a request needs."""
 

@@ -17,6 +17,8 @@ MAX_LIST_LENGTH = 5_000  # ids in a set, a cart or a list of exclusions
 MAX_LIMIT = 1_000  # ranked products in one answer
 MAX_FILLED_SIZE = 100  # items in a pre-filled or scored set
 MAX_FILLED_SETS = 20
+# A price is 0 or in this range, so that sums and ratios of prices fit a 32-bit float.
+MIN_AMOUNT, MAX_AMOUNT = 1e-9, 1e15
 
 
 def whole_number(field: str, value: int, most: int, least: int = 1) -> int:
@@ -28,6 +30,13 @@ def whole_number(field: str, value: int, most: int, least: int = 1) -> int:
 def amount(field: str, value: float) -> float:
     if not 0 <= value < math.inf:
         raise RequestError(field, "must be a number that is not negative")
+    return value
+
+
+def price(field: str, value: float | None) -> float | None:
+    """A price, which may be unknown."""
+    if value and not MIN_AMOUNT <= value <= MAX_AMOUNT:
+        raise RequestError(field, f"must be 0, or from {MIN_AMOUNT:g} to {MAX_AMOUNT:g}")
     return value
 
 

@@ -15,7 +15,9 @@ TAG_SEPARATORS = "|,;"
 ID_SEPARATORS = "|,"
 NO_VALUE = ["-", "–", "—", "n/a", "#n/a", "na", "nan", "nat", "null", "none", "\\n", "<na>"]
 
-_INVISIBLE = r"\x00\u200b\u200e\u200f\ufeff"  # left by copying and by fixed-width exports
+_INVISIBLE = "\x00\u200b\u200e\u200f\ufeff"  # left by copying and by fixed-width exports
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+_PADDING = _SPACES + _INVISIBLE
 _TRUE = ["true", "t", "yes", "y", "1", "1.0", "1,0", "x", "ja", "wahr", "oui", "vrai", "sí", "si"]
 _FALSE = ["false", "f", "no", "n", "0", "0.0", "0,0", "nein", "falsch", "non", "faux"]
 _FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
@@ -36,6 +38,11 @@ class Parsed:
         return self
 
 
+def trimmed(text: str) -> str:
+    """One piece of text, as `as_text` trims a column."""
+    return text.strip(_PADDING)
+
+
 def as_text(column: pl.Series) -> pl.Series:
     """Trimmed, null when empty, and with whole numbers free of a fraction."""
     dtype = column.dtype
@@ -46,9 +53,7 @@ def as_text(column: pl.Series) -> pl.Series:
         return numbers.cast(pl.String).str.replace(r"\.0+$", "")
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
         column = pl.Series([text_of(value) for value in column.to_list()], dtype=pl.String)
-    text = column.cast(pl.String).str.strip_chars()
-    if text.str.contains(f"[{_INVISIBLE}]").any():
-        text = text.str.replace_all(rf"^[\s{_INVISIBLE}]+|[\s{_INVISIBLE}]+$", "")
+    text = column.cast(pl.String).str.strip_chars(_PADDING)
     return text.replace("", None) if text.min() == "" else text
 
 
@@ -104,7 +109,7 @@ def parse_list(column: pl.Series, separators: str) -> Parsed:
     lists = column if isinstance(column.dtype, pl.List) else _split(as_text(column), separators)
     item = pl.element()
     if lists.dtype == pl.List(pl.String):
-        item = item.str.strip_chars()
+        item = item.str.strip_chars(_PADDING)
     elif isinstance(lists.dtype, pl.List) and lists.dtype.inner.is_numeric():
         item = item.cast(pl.String).str.replace(r"\.0+$", "")
     else:

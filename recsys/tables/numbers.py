@@ -5,6 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
+from recsys.limits import MAX_AMOUNT, MIN_AMOUNT
 from recsys.tables.cells import Parsed, WholeColumn, as_stated, as_text
 from recsys.tables.schema import Content
 
@@ -53,6 +54,10 @@ class NumberParser:
         parsed.reject(parsed.values.is_infinite(), "is not a finite number.")
         if self._content is Content.AMOUNT:
             parsed.reject(parsed.values < 0, "is negative.")
+            tiny = parsed.values.is_between(0, MIN_AMOUNT, closed="none")
+            parsed.reject(tiny, f"is not 0, and below {MIN_AMOUNT:g}.")
+        if self._content is not Content.WHOLE:
+            parsed.reject(parsed.values.abs() > MAX_AMOUNT, f"is beyond {MAX_AMOUNT:g}.")
         if self._content is Content.WHOLE:
             parsed.reject(parsed.values != parsed.values.floor(), "is not a whole number.")
             parsed.reject(parsed.values.abs() > 2**53, "is too large.")

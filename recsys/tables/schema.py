@@ -82,6 +82,8 @@ class Column:
 _JOURNAL = (
     Column("journal_position", Content.WHOLE, Presence.IF_GIVEN),
     Column("journal_id", Content.ID, Presence.IF_GIVEN),
+    Column("journal_also", Content.TEXT, Presence.IF_GIVEN),
+    Column("journal_time", Content.WHOLE, Presence.IF_GIVEN),
 )
 
 _VARIANT = (

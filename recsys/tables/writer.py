@@ -19,7 +19,14 @@ from recsys.tables.sinks import Sink, open_sink
 class TableWriter:
     """Use in a `with` block. If the block fails, an earlier file at `path` stays as it was."""
 
-    def __init__(self, path: str | Path, schema: Mapping[str, pl.DataType | DataTypeClass]) -> None:
+    def __init__(
+        self,
+        path: str | Path,
+        schema: Mapping[str, pl.DataType | DataTypeClass],
+        mode: int | None = None,
+    ) -> None:
+        """`mode` gives the file's permissions, which are otherwise those of the one it replaces."""
+        self._mode = mode
         self._name = os.fspath(path)
         self._schema = pl.Schema(schema)
         target = Path(path).expanduser()
@@ -67,7 +74,9 @@ class TableWriter:
     def _put_in_place(self) -> None:
         with self._draft.open("rb+") as draft:
             os.fsync(draft.fileno())
-        if self._target.exists():
+        if self._mode is not None:
+            self._draft.chmod(self._mode)
+        elif self._target.exists():
             self._draft.chmod(self._target.stat().st_mode)  # a private file stays private
         self._draft.replace(self._target)
 
