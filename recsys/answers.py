@@ -35,6 +35,8 @@ class Match:
     reason: str
     candidates: Sequence[Suggestion] = ()
     fallback: str = ""
+    reason_code: str = ""  # `reason` for programs
+    error: RequestError | None = None  # with the decision "unusable", if a field is invalid
 
 
 @dataclass(slots=True)

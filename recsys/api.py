@@ -4,15 +4,19 @@ from recsys.catalog.lock import ReadWriteLock
 from recsys.catalog.products import Catalog
 from recsys.catalog.stock import Shelf
 from recsys.compute.arrays import Ragged, grown, offsets_of, put, row_of
-from recsys.compute.hash_table import KeyTable, combined, keys_of
+from recsys.compute.hash_table import HashTable, MultiMap, slot_among, slot_of
+from recsys.compute.hashing import NameCodes, key_of, keys_of
 from recsys.compute.kernels import best_positions, column_numbers, kernel, scratch
 from recsys.compute.networks import Network
 from recsys.compute.progress import track
+from recsys.compute.statistics import wilson_bound
 from recsys.compute.threads import cores, in_parallel
 from recsys.engine.batches import Candidates, Examples, Features, History, Objective, Queries
+from recsys.engine.context import Context
 from recsys.engine.hooks import hookimpl
 from recsys.engine.kinds import Encoder, Ensembler, Filter, Plugin, Pooler, Retriever, Scorer
 from recsys.engine.settings import Options
+from recsys.engine.stored import State, StoredPipeline
 from recsys.facts.identifiers import gtin_keys, mpn_key
 from recsys.facts.normalise import POINT, SPACE, decoded, is_digit, label_code, normalise_all
 from recsys.facts.quantities import AMOUNT, COUNT, DIMENSION, TOKEN, are_equal, compare_quantities
@@ -31,13 +35,16 @@ from recsys.facts.tokens import (
     word_end,
 )
 from recsys.facts.units import BASE_UNITS, MASS, PACK, VOLUME
+from recsys.matching.history import OfferHistory
 from recsys.matching.queries import OfferQueries
 from recsys.replacement.amounts import size_ratio, units_for
-from recsys.replacement.history import is_dated, recency
-from recsys.replacement.queries import ReplacementQueries, party_codes
-from recsys.replacement.settings import settings_of
-from recsys.selection.history import SetHistory, SetQueries, expected_counts
+from recsys.replacement.history import ImpressionHistory
+from recsys.replacement.queries import ReplacementQueries
+from recsys.replacement.settings import replacement_settings
+from recsys.selection.baskets import BasketModel
+from recsys.selection.history import SetHistory, expected_counts
 from recsys.selection.likelihood import inventory_log_probabilities
+from recsys.selection.queries import SetQueries
 
 __all__ = [
     "AMOUNT",
@@ -54,17 +61,23 @@ __all__ = [
     "START",
     "TOKEN",
     "VOLUME",
+    "BasketModel",
     "Candidates",
     "Catalog",
+    "Context",
     "Encoder",
     "Ensembler",
     "Examples",
     "Features",
     "Filter",
+    "HashTable",
     "History",
-    "KeyTable",
+    "ImpressionHistory",
+    "MultiMap",
+    "NameCodes",
     "Network",
     "Objective",
+    "OfferHistory",
     "OfferQueries",
     "Options",
     "Plugin",
@@ -78,10 +91,11 @@ __all__ = [
     "SetHistory",
     "SetQueries",
     "Shelf",
+    "State",
+    "StoredPipeline",
     "are_equal",
     "best_positions",
     "column_numbers",
-    "combined",
     "compare_quantities",
     "cores",
     "decoded",
@@ -91,9 +105,9 @@ __all__ = [
     "hookimpl",
     "in_parallel",
     "inventory_log_probabilities",
-    "is_dated",
     "is_digit",
     "kernel",
+    "key_of",
     "keys_of",
     "label_code",
     "mixed",
@@ -101,13 +115,13 @@ __all__ = [
     "normalise_all",
     "number_in",
     "offsets_of",
-    "party_codes",
     "put",
-    "recency",
+    "replacement_settings",
     "row_of",
     "scratch",
-    "settings_of",
     "size_ratio",
+    "slot_among",
+    "slot_of",
     "span_hash",
     "split_tokens",
     "terms_of",
@@ -115,5 +129,6 @@ __all__ = [
     "token_table",
     "track",
     "units_for",
+    "wilson_bound",
     "word_end",
 ]

@@ -22,14 +22,16 @@ MIN_AMOUNT, MAX_AMOUNT = 1e-9, 1e15
 
 
 def whole_number(field: str, value: int, most: int, least: int = 1) -> int:
+    """A count within its range."""
     if not (hasattr(value, "__index__") and least <= value <= most):
         raise RequestError(field, f"must be a whole number from {least} to {most:,}")
     return int(value)
 
 
 def amount(field: str, value: float) -> float:
+    """A finite number that is not negative."""
     if not 0 <= value < math.inf:
-        raise RequestError(field, "must be a number that is not negative")
+        raise RequestError(field, f"must be a finite number that is not negative, not {value}")
     return value
 
 
@@ -41,14 +43,16 @@ def price(field: str, value: float | None) -> float | None:
 
 
 def listed(field: str, values: Values, most: int = MAX_LIST_LENGTH) -> Values:
+    """A list or map that is not too long."""
     if isinstance(values, str):
         raise RequestError(field, "must be a list, not one piece of text")
     if len(values) > most:
-        raise RequestError(field, f"may have at most {most:,} entries, not {len(values):,}")
+        raise RequestError(field, f"may have at most {most:,} items, not {len(values):,}")
     return values
 
 
-def short_text(field: str, text: str | None) -> str | None:
-    if text and len(text) > MAX_TEXT_LENGTH:
-        raise RequestError(field, f"is longer than {MAX_TEXT_LENGTH:,} characters")
+def short_text(field: str, text: str | None, most: int = MAX_TEXT_LENGTH) -> str | None:
+    """Text that is not too long."""
+    if text and len(text) > most:
+        raise RequestError(field, f"may have at most {most:,} characters, not {len(text):,}")
     return text

@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from recsys.bundle import state
+from recsys.bundle.contents import Contents, code_digest
 from recsys.bundle.folder import replacing
 from recsys.bundle.manifest import Manifest
-from recsys.bundle.state import restore_state, save_state
 from recsys.catalog.live import LiveChanges
 from recsys.catalog.lock import ReadWriteLock
 from recsys.catalog.products import Catalog
 from recsys.catalog.stock import Stock
 from recsys.changes import Change
+from recsys.engine.assembly import Assembly
 from recsys.engine.config import PIPELINES, validated
-from recsys.engine.context import Context
 from recsys.engine.registry import Registry
+from recsys.engine.stored import State
 from recsys.engine.task import OnProblem, Task
 from recsys.errors import BundleError, NotTrainedError
 from recsys.tables import TableSource, read_table
@@ -52,14 +54,17 @@ class Model:
 
     @property
     def matching(self) -> "Matching":
+        """Which product is this offer?"""
         return self._task("matching")
 
     @property
     def replacement(self) -> "Replacement":
+        """What should replace this product?"""
         return self._task("replacement")
 
     @property
     def selection(self) -> "Selection":
+        """What completes this set?"""
         return self._task("selection")
 
     def match(
@@ -122,13 +127,13 @@ class Model:
         if self._live.applied:
             raise BundleError("a model with live changes cannot be saved: train on the new data")
         with replacing(Path(path)) as folder:
-            save_state(self.catalog, folder / "catalog")
-            for place, owner in self._stateful().items():
-                save_state(owner, folder / place)
+            for place, owner in {"catalog": self.catalog, **self._stateful()}.items():
+                state.save(owner, folder, place)
+            self.manifest.derived_by = code_digest(self.manifest, self.registry)
             self.manifest.write(folder)
 
     def _stateful(self) -> dict[str, Any]:
-        """What has state beyond the catalog, by its folder, in the order to restore it."""
+        """What has state beyond the catalog, by its place, in the order to restore it."""
         owners: dict[str, Any] = {"stock": self.stock}
         for name, task in self.tasks.items():
             owners |= {f"{name}/plugins/{each.label}": each for each in task.engine.plugins}
@@ -138,9 +143,18 @@ class Model:
     def _assemble(self, name: str) -> Task:
         kind = getattr(import_module(f"recsys.{name}.task"), name.title())
         settings = validated(kind.Settings, self.manifest.config[name], name)
-        shared = (self.catalog, self.stock, self.lock, self.registry, dict(self.tasks))
-        context = Context(name, settings, *shared)
+        context = Assembly(
+            pipeline=name,
+            settings=settings,
+            catalog=self.catalog,
+            stock=self.stock,
+            lock=self.lock,
+            registry=self.registry,
+            tasks=dict(self.tasks),
+            learned_features=self.manifest.features.get(name, {}),
+        )
         task = kind(context)
+        self.manifest.features[name] = task.engine.learned_features
         context.check_names()
         # Defaults are written out, so that a bundle means the same to a later release.
         config = self.manifest.config[name] = settings.model_dump(mode="json")
@@ -163,20 +177,12 @@ def load(path: str | Path, *, plugins: Iterable[object] = ()) -> Model:
     """Open a bundle, after checking that it is whole. This needs no torch."""
     folder, registry = Path(path), Registry(plugins)
     try:
-        manifest = Manifest.read(folder)
-        for name, origin in manifest.plugins.items():
-            if name not in registry.plugins:
-                needed = f"the plugin {name!r} of {origin['distribution']} {origin['version']}"
-                raise BundleError(
-                    f"{folder} needs {needed.strip()}. Install it.{registry.failures()}"
-                )
-        catalog = Catalog()
-        restore_state(catalog, folder / "catalog")
-        model = Model(manifest, catalog, registry)
-        for place, owner in model._stateful().items():
-            restore_state(owner, folder / place)
-        if Manifest.id_at(folder) != manifest.bundle_id:
-            raise BundleError(f"{folder} was replaced while it was being read. Try again.")
+        contents = Contents.read(folder, registry)
     except OSError as error:
         raise BundleError(f"cannot read {error.filename or folder}: {error.strerror}") from None
+    catalog, states = Catalog(), contents.states
+    state.restore(catalog, states["catalog"], rebuild=contents.rebuild)
+    model = Model(contents.manifest, catalog, registry)
+    for place, owner in model._stateful().items():
+        state.restore(owner, states.pop(place, State()), rebuild=contents.rebuild)
     return model

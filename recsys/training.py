@@ -70,7 +70,10 @@ def train(
         model.stock.list_assortment(tables["assortment"])
     for name, task in track(model.tasks.items(), "Training"):
         task.index(np.arange(len(catalog)), catalog.table)
-        trained = task.train(tables.get(_LABELS[name]))
+        own = tables.get(_LABELS[name])
+        if own is not None and "client_id" in own.columns:
+            task.names.choose_key(own["client_id"].drop_nulls().unique())
+        trained = task.train(own)
         manifest.validation[name] = {key: float(value) for key, value in trained.figures.items()}
         manifest.notes += [f"{name}: {note}" for note in trained.notes]
     return model

@@ -2,12 +2,23 @@
 
 import pkgutil
 import tomllib
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from importlib.resources import files
 from typing import Any
 
-from recsys.api import Encoder, Ensembler, Filter, Pooler, Retriever, Scorer, hookimpl
+from recsys.api import (
+    Encoder,
+    Ensembler,
+    Filter,
+    Pooler,
+    Retriever,
+    Scorer,
+    StoredPipeline,
+    hookimpl,
+)
+from recsys_plugins import format_1
 
 _FOLDERS = ("retrievers", "scorers", "filters", "ensemblers", "encoders", "poolers")
 
@@ -67,3 +78,8 @@ def recsys_presets() -> dict[str, dict[str, Any]]:
         }
         for folder in (files(__name__) / "presets").iterdir()
     }
+
+
+@hookimpl
+def recsys_migrations() -> dict[int, Callable[[StoredPipeline], None]]:
+    return {1: format_1.migrate}

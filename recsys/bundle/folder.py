@@ -9,10 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from recsys.bundle.manifest import MANIFEST
+from recsys.bundle.state import LAYERS
+from recsys.engine.config import PIPELINES
 from recsys.errors import BundleError
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
-_BUNDLE_ENTRIES = {MANIFEST, "catalog", "stock", "matching", "replacement", "selection"}
+_BUNDLE_ENTRIES = {MANIFEST, *LAYERS, "catalog", "stock", *PIPELINES}  # format 1 had the last ones
 
 
 def check_target(target: Path) -> None:
@@ -22,7 +24,7 @@ def check_target(target: Path) -> None:
     if not target.is_dir():
         raise BundleError(f"{target} is a file. A bundle is a folder: choose another name.")
     entries = {entry.name for entry in target.iterdir()}
-    if entries and not (MANIFEST in entries and "catalog" in entries):
+    if entries and not (MANIFEST in entries and entries & {"given", "catalog"}):
         raise BundleError(f"{target} is not a bundle and not empty. Choose another folder.")
     if foreign := entries - _BUNDLE_ENTRIES:
         raise BundleError(f"replacing {target} would delete {min(foreign)}. Move that out first.")

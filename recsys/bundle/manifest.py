@@ -11,17 +11,22 @@ from typing import Any
 
 from recsys.errors import BundleError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 
 @dataclass
 class Manifest:
+    """A bundle's `manifest.json`."""
+
     config: dict[str, dict[str, Any]]  # the full settings of each trained pipeline
     format_version: int = FORMAT_VERSION
     recsys_version: str = field(default_factory=lambda: version("recsys-sidecar"))
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
     plugins: dict[str, dict[str, str]] = field(default_factory=dict)  # distribution and version
+    # By pipeline, then by scorer: the features that the ensembler learned from, in order.
+    features: dict[str, dict[str, list[str] | None]] = field(default_factory=dict)
+    derived_by: str = ""  # see `code_digest`
     validation: dict[str, dict[str, float]] = field(default_factory=dict)  # by pipeline
     notes: list[str] = field(default_factory=list)  # what the user should know about the training
     # By journal id, then by table: the last exported event that training saw.

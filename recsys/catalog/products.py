@@ -11,6 +11,7 @@ from recsys.compute.arrays import Ragged, put
 from recsys.errors import UnknownIdError
 from recsys.facts.normalise import label_code, normalise_all
 from recsys.facts.quantities import quantities_of, sizes_of
+from recsys.tables.conforming import conformed
 
 CATEGORY_DEPTH = 5  # deeper levels count only towards `leaves`
 
@@ -18,8 +19,8 @@ CATEGORY_DEPTH = 5  # deeper levels count only towards `leaves`
 class Catalog:
     """Arrays with a row per product. A live edit may replace them: read them afresh each time."""
 
-    saved = (
-        "table",
+    given = ("table",)
+    derived = (
         "texts",
         "quantities",
         "sizes",
@@ -51,11 +52,17 @@ class Catalog:
         """From a products table as `read_table` returns it."""
         catalog = cls()
         catalog.table = products
+        catalog.rebuild()
         catalog.restored()
-        catalog._describe(np.arange(len(products)), products)
         return catalog
 
+    def rebuild(self) -> None:
+        """Make every array from the table."""
+        self.table = conformed(self.table, "products")
+        self._describe(np.arange(len(self.table)), self.table)
+
     def restored(self) -> None:
+        """List the table's ids, all of them alive."""
         self.ids = self.table["product_id"].to_list()
         self.alive = np.ones(len(self.ids), bool)
 

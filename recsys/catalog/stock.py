@@ -27,7 +27,7 @@ class Shelf:
 class Stock:
     """Without an assortment, every retailer stocks everything until it is told otherwise."""
 
-    saved = ("retailers", "listed", "listed_prices")
+    given = ("retailers", "listed", "listed_prices")
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog

@@ -43,7 +43,7 @@ def evaluate(
 
     import recsys
     from recsys.compute.progress import show_progress
-    from recsys.evaluation.results import check_report
+    from recsys.evaluation.run import check_report
 
     if report is not None:
         check_report(report)

@@ -1,7 +1,8 @@
 """What moves through the engine. One request is a batch of one."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 
 from recsys.catalog.stock import Shelf
 from recsys.compute.arrays import Ragged, offsets_of
+from recsys.compute.hashing import NameCodes
 from recsys.compute.kernels import best_positions, kernel
 
 Value = TypeVar("Value")
@@ -41,6 +43,7 @@ class Candidates(NamedTuple):
 
     @classmethod
     def from_lists(cls, lists: Sequence[Sequence[int]]) -> "Candidates":
+        """From a list of catalog rows for each query."""
         ragged = Ragged.from_lists(lists)
         return cls(offsets_of(ragged.lengths), ragged.values)
 
@@ -55,6 +58,7 @@ class Candidates(NamedTuple):
         return _owners(self.offsets)
 
     def where(self, keep: np.ndarray) -> "Candidates":
+        """Those for which `keep` is true, in order."""
         return Candidates(*_where(self.offsets, self.items, keep))
 
     def best(self, scores: np.ndarray, limits: int | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +75,17 @@ class Features(NamedTuple):
     values: np.ndarray
 
     def column(self, name: str) -> np.ndarray:
+        """One feature of every candidate."""
         return self.values[:, self.names.index(name)]
+
+    def selected(self, names: tuple[str, ...]) -> "Features":
+        """These columns in this order. One that is not among the features is unknown."""
+        if names == self.names:
+            return self
+        columns, missing = _columns_of(names, self.names)
+        values = self.values.take(columns, axis=1)
+        values[:, missing] = np.nan
+        return Features(names, values)
 
     def of(self, position: int) -> dict[str, float]:
         """The known features of one candidate."""
@@ -98,6 +112,10 @@ class History:
 
     table: pl.DataFrame
     final: bool = True  # False while some rows are held back to train the ensembler
+    _: KW_ONLY
+    live: bool = False  # feedback that has just come in
+    names: NameCodes = field(default_factory=NameCodes)  # the pipeline's
+    notes: list[str] = field(default_factory=list)  # what plugins have to say of their final fit
 
 
 # choice: one candidate is wanted, and probabilities sum to 1.
@@ -118,8 +136,21 @@ class Examples:
     groups: np.ndarray  # per query: queries of one group stay on one side of a validation split
     weights: np.ndarray  # per query
 
+    def judged(self, probabilities: np.ndarray) -> np.ndarray:
+        """Whether each query has a held-out probability for all its candidates."""
+        return np.bincount(self.candidates.owners, np.isnan(probabilities), len(self.groups)) == 0
+
+    @classmethod
+    def none(cls, objective: Objective, names: tuple[str, ...]) -> "Examples":
+        """What an ensembler gets where there are no labels."""
+        features, flags = Features(names, np.zeros((0, len(names)), np.float32)), np.zeros(0, bool)
+        nothing = Candidates.from_lists([])
+        return cls(objective, nothing, features, flags, flags, np.zeros(0, np.int64), np.zeros(0))
+
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        """At least one part, end to end."""
+
         def join(read: Callable[[Examples], np.ndarray]) -> np.ndarray:
             return np.concatenate([read(part) for part in parts])
 
@@ -133,6 +164,12 @@ class Examples:
             join(lambda part: part.groups),
             join(lambda part: part.weights),
         )
+
+
+@lru_cache(maxsize=64)
+def _columns_of(wanted: tuple[str, ...], names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+    columns = np.array([names.index(name) if name in names else -1 for name in wanted], np.int64)
+    return columns, np.flatnonzero(columns < 0)
 
 
 @kernel

@@ -1,11 +1,12 @@
-"""The pluggy hooks. They only hand over classes and presets."""
+"""The pluggy hooks. They only hand over classes, presets and migrations."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pluggy
 
 from recsys.engine.kinds import Encoder, Ensembler, Filter, Pooler, Retriever, Scorer
+from recsys.engine.stored import StoredPipeline
 
 hookimpl = pluggy.HookimplMarker("recsys")
 _hookspec = pluggy.HookspecMarker("recsys")
@@ -50,4 +51,10 @@ def recsys_poolers() -> Iterable[type[Pooler]]:
 @_hookspec
 def recsys_presets() -> Mapping[str, Mapping[str, Mapping[str, Any]]]:
     """Settings by pipeline, then by the preset's name."""
+    return {}
+
+
+@_hookspec
+def recsys_migrations() -> Mapping[int, Callable[[StoredPipeline], None]]:
+    """By bundle format, a function that brings a pipeline of that format up to date, in place."""
     return {}

@@ -1,7 +1,7 @@
 """queries -> retrievers -> union -> filters -> cap -> scorers -> ensembler."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from math import ceil
 from time import perf_counter
 from typing import Any, TypeVar
@@ -10,8 +10,8 @@ import numpy as np
 
 from recsys.compute.kernels import kernel
 from recsys.compute.progress import track
+from recsys.engine.assembly import Assembly
 from recsys.engine.batches import Candidates, Examples, Features, History, Queries, Ranking
-from recsys.engine.context import Context
 from recsys.engine.fusion import first_kept, fuse, is_well_formed
 from recsys.engine.kinds import Ensembler, Filter, Plugin, Retriever, Scorer
 from recsys.errors import PluginError, RecsysError
@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 class Engine:
     """One pipeline's plugins, run in order. The caller holds the model's lock."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Assembly) -> None:
         self.context = context
         self.settings = settings = context.settings
         plugin = context.plugin
@@ -31,9 +31,14 @@ class Engine:
         self.filters: list[Filter] = [plugin(name, Filter) for name in settings.filters]
         self.pruner: Scorer | None = plugin(settings.pruner, Scorer) if settings.pruner else None
         self.scorers: list[Scorer] = [plugin(name, Scorer) for name in settings.scorers]
-        self.feature_names = context.feature_names = tuple(
-            f"{scorer.label}.{feature}" for scorer in self.scorers for feature in scorer.features
-        )
+        features = {scorer.label: list(scorer.features) for scorer in self.scorers}
+        self.feature_names = _full_names(features)
+        # A later release may have other features. The ensembler gets those that it learned from.
+        self.learned_features = {
+            label: features[label] if names is None else names
+            for label, names in (context.learned_features or features).items()
+        }
+        context.feature_names = _full_names(self.learned_features)
         self.ensembler: Ensembler = plugin(settings.ensembler, Ensembler)
         self.on_stage: Callable[[str, float], None] | None = None  # gets a stage and its seconds
 
@@ -43,10 +48,12 @@ class Engine:
         return list(self.context.plugins.values())
 
     def fit(self, history: History) -> None:
+        """Have every plugin learn from these rows, in place of any earlier ones."""
         for plugin in track(self.plugins, f"Fitting {self.context.pipeline} plugins"):
             self.call(plugin, plugin.fit, history)
 
     def observe(self, history: History) -> None:
+        """Give every plugin live feedback."""
         for plugin in self.plugins:
             self.call(plugin, plugin.observe, history)
 
@@ -73,6 +80,7 @@ class Engine:
     def propose(
         self, queries: Queries, limit: int = 0, failed: list[str] | None = None
     ) -> Candidates:
+        """The candidates to score: retrieved, merged, filtered and cut to the cap."""
         cap = max(self.settings.candidates, 2 * limit)
         proposals = [self.retrieve(each, queries, cap, failed) for each in self.retrievers]
         candidates = fuse(queries, proposals)
@@ -89,6 +97,7 @@ class Engine:
     def retrieve(
         self, retriever: Retriever, queries: Queries, cap: int, failed: list[str] | None = None
     ) -> Candidates:
+        """One retriever's share of the cap."""
         count = ceil(cap * self.settings.shares.get(retriever.label, 1))
         try:
             return self.call(retriever, _checked_proposal, retriever, queries, count)
@@ -97,18 +106,21 @@ class Engine:
             return Candidates(np.zeros(len(queries) + 1, np.int64), np.zeros(0, np.int32))
 
     def passes(self, rule: Filter, queries: Queries, candidates: Candidates) -> np.ndarray:
+        """Whether one filter keeps each candidate."""
         keep = self.call(rule, rule.keep, queries, candidates)
         return _checked(rule, keep, (len(candidates.items),), bool)
 
     def describe(
         self, queries: Queries, candidates: Candidates, failed: list[str] | None = None
     ) -> Features:
+        """Every scorer's features."""
         columns = [self._score(scorer, queries, candidates, failed) for scorer in self.scorers]
         return Features(self.feature_names, np.concatenate(columns, axis=1))
 
     def predict(self, candidates: Candidates, features: Features) -> np.ndarray:
-        ensembler = self.ensembler
-        answer = self.call(ensembler, ensembler.predict, candidates, features)
+        """The ensembler's probabilities."""
+        ensembler, inputs = self.ensembler, features.selected(self.context.feature_names)
+        answer = self.call(ensembler, ensembler.predict, candidates, inputs)
         probabilities = _checked(ensembler, answer, (len(candidates.items),), np.float32)
         if not _are_probabilities(probabilities):
             raise PluginError(f"plugin {ensembler.label!r} returned values outside 0 to 1")
@@ -126,15 +138,14 @@ class Engine:
                 reasons += self.call(scorer, scorer.explain, queries, query, item, own)
         return reasons
 
-    @staticmethod
-    def call(plugin: Plugin, method: Callable[..., Result], *arguments: Any) -> Result:
+    def call(self, plugin: Plugin, method: Callable[..., Result], *arguments: Any) -> Result:
         """Call into a plugin, and name it if it fails."""
         try:
             return method(*arguments)
         except RecsysError:
             raise
         except Exception as error:
-            origin = plugin.context.origins[plugin.label].distribution
+            origin = self.context.origins[plugin.label].distribution
             problem = f"plugin {plugin.label!r} raised {type(error).__name__}. It is from {origin}."
             raise PluginError(problem) from error
 
@@ -155,6 +166,10 @@ class Engine:
             raise error
         _log.warning("%s", error)
         failed.append(plugin.label)
+
+
+def _full_names(features: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    return tuple(f"{label}.{name}" for label, names in features.items() for name in names)
 
 
 def _checked_proposal(retriever: Retriever, queries: Queries, count: int) -> Candidates:

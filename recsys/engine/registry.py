@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Any
@@ -14,6 +14,7 @@ from recsys.engine import hooks
 from recsys.engine.config import PIPELINES
 from recsys.engine.kinds import KINDS, Plugin
 from recsys.engine.settings import Options
+from recsys.engine.stored import StoredPipeline
 from recsys.errors import ConfigError, choices
 
 LABEL = r"[\w-]+"  # it names a folder of the bundle
@@ -30,6 +31,7 @@ class Registered:
 
     @property
     def kinds(self) -> list[str]:
+        """The names of the kinds that it is of."""
         return [kind for kind, base in KINDS.items() if issubclass(self.factory, base)]
 
     @property
@@ -51,6 +53,7 @@ class Registry:
         self.plugins: defaultdict[str, list[Registered]] = defaultdict(list)
         self.presets: defaultdict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
         self.preset_origins: dict[tuple[str, str], str] = {}  # distribution, by pipeline and name
+        self.migrations: list[Mapping[int, Callable[[StoredPipeline], None]]] = []
         self.broken: dict[str, str] = {}  # what went wrong, by distribution
         entries = [
             (entry.dist.name, entry.dist.version, entry) if entry.dist else (entry.name, "", entry)
@@ -115,6 +118,7 @@ class Registry:
             if owner := self.preset_origins.get((pipeline, name)):
                 raise ConfigError(f"{owner} has a {pipeline} preset named {name!r} already")
         # Nothing is taken in until all of it is known to be sound.
+        self.migrations += manager.hook.recsys_migrations()
         for (pipeline, name), settings in presets.items():
             self.presets[pipeline][name] = settings
             self.preset_origins[pipeline, name] = distribution

@@ -22,5 +22,6 @@ class PipelineSettings(Options):
     shares: dict[str, PositiveFloat] = {}  # how many a retriever proposes, as a share of the cap
     pruner: str | None = None  # a scorer whose first feature decides who stays under the cap
     optional: list[str] = []  # retrievers and scorers whose failure only degrades the answer
+    baselines: list[str] = []  # retrievers that `evaluate` compares the pipeline with
     options: dict[str, dict[str, Any]] = {}  # by plugin name
     seed: int = Field(0, ge=0)

@@ -2,25 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
-from recsys.engine.context import Context
+from recsys.engine.assembly import Assembly
 from recsys.engine.pipeline import Engine
 from recsys.engine.settings import PipelineSettings
+from recsys.engine.training import Trained
 
 OnProblem = Callable[[str], None]  # told of each request in a table that could not be answered
-
-
-@dataclass
-class Trained:
-    """What training has to say."""
-
-    figures: dict[str, float] = field(default_factory=dict)  # on validation data
-    notes: list[str] = field(default_factory=list)
 
 
 class Task(ABC):
@@ -31,12 +23,13 @@ class Task(ABC):
 
     name: ClassVar[str]
     Settings: ClassVar[type[PipelineSettings]]
-    saved: ClassVar[Sequence[str]] = ()
+    saved: ClassVar[Sequence[str]] = ("names", "label_counts")
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Assembly) -> None:
         self.settings: Any = context.settings
         self.catalog, self.stock, self.lock = context.catalog, context.stock, context.lock
-        self.engine = Engine(context)
+        self.engine, self.names = Engine(context), context.names
+        self.label_counts: np.ndarray = np.zeros(0, np.int64)  # each product's, in training
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         """Have every plugin take in products that are new or changed."""
@@ -47,6 +40,7 @@ class Task(ABC):
         """Have every plugin erase what it holds of some clients."""
         for plugin in self.engine.plugins:
             self.engine.call(plugin, plugin.forget, client_ids)
+        self.names.restored()
 
     def fold(self) -> None:
         """Have every plugin tidy up after live changes. The caller holds no lock."""

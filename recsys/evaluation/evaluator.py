@@ -71,12 +71,12 @@ class Evaluator(ABC):
     batch_size: int  # questions
     target_precision = 0.95
 
-    def __init__(self, model: Model, seed: int, baselines: Sequence[str]) -> None:
+    def __init__(self, model: Model, seed: int) -> None:
         self.model, self.catalog, self.seed = model, model.catalog, seed
         self.task: Any = getattr(model, self.pipeline)
         self.engine = self.task.engine
-        self.baselines = {name: self._baseline(name) for name in baselines}
-        self.label_counts = np.zeros(0, np.int64)  # by product; they decide the slices
+        self.baselines = {name: self._baseline(name) for name in self.task.settings.baselines}
+        self.label_counts = self.task.label_counts  # by product; they decide the slices
         self.total_cases = 0  # cases in the table, whether they could be asked or not
         self.exclusions: dict[str, str] = {}  # one example for each reason to leave a case out
 

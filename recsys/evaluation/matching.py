@@ -10,7 +10,7 @@ from recsys.catalog.products import CATEGORY_DEPTH
 from recsys.errors import TableError
 from recsys.evaluation.evaluator import NONE, AnsweredBatch, Evaluator
 from recsys.evaluation.parts import ROW
-from recsys.matching.decisions import MANUAL, MANUAL_NONE
+from recsys.matching.decisions import OUTCOME
 from recsys.matching.queries import OFFER_FIELDS, columns_of_table
 from recsys.matching.reviews import labelled_offers
 from recsys.model import Model
@@ -33,10 +33,8 @@ class MatchingEvaluator(Evaluator):
     batch_size = 1000
 
     def __init__(self, model: Model, seed: int) -> None:
-        super().__init__(model, seed, ["lexical"])
+        super().__init__(model, seed)
         self.target_precision = self.task.settings.precision
-        confirmed = self.task.verdicts.products[self.task.verdicts.confirmed]
-        self.label_counts = np.bincount(confirmed[confirmed >= 0])
 
     def questions(self, part: pl.DataFrame) -> pl.DataFrame:
         """The offers whose right product is known, or known to be missing."""
@@ -69,8 +67,10 @@ class MatchingEvaluator(Evaluator):
             predicted=decisions.products,
             score=decisions.probabilities,
             matched=self.task.decider.matched(decisions),
-            reason=pl.Series(self.task.decider.reasons)[decisions.outcomes],
-            remembered=np.isin(decisions.outcomes, [MANUAL, MANUAL_NONE]),
+            reason=pl.Series([each.reason for each in self.task.decider.outcomes])[
+                decisions.outcomes
+            ],
+            remembered=np.isin(decisions.outcomes, [OUTCOME.manual, OUTCOME.manual_none]),
         )
         yield AnsweredBatch(queries, ranking, cases)
 

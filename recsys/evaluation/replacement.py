@@ -35,8 +35,7 @@ class ReplacementEvaluator(Evaluator):
     batch_size = 128
 
     def __init__(self, model: Model, seed: int) -> None:
-        super().__init__(model, seed, ["lexical", "taxonomy"])
-        self.label_counts = self.task.source_events
+        super().__init__(model, seed)
         self._events = np.zeros(len(self.label_counts), np.int64)
 
     def questions(self, part: pl.DataFrame) -> pl.DataFrame:

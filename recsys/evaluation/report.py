@@ -12,7 +12,7 @@ from recsys.evaluation import charts, summaries
 from recsys.evaluation.diagnosis import diagnose
 from recsys.evaluation.evaluator import SLICES
 from recsys.evaluation.figures import FIGURES, Outcomes
-from recsys.evaluation.results import Evaluation, Result, Slice
+from recsys.evaluation.results import Result, Slice
 
 _SHOWN_FEATURES = 12
 _HEADLINES = {
@@ -35,7 +35,7 @@ class Chart(NamedTuple):
     svg: str  # the only text that the template does not escape; matplotlib has done so
 
 
-def page_of(evaluation: Evaluation, about: Mapping[str, object]) -> str:
+def page_of(evaluation: Mapping[str, Result], about: Mapping[str, object]) -> str:
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

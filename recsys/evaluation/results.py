@@ -2,13 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from recsys.errors import RecsysError
 from recsys.evaluation.differences import Difference, differences
 from recsys.evaluation.evaluator import SLICES
 from recsys.evaluation.figures import Outcomes, measured
@@ -93,35 +90,6 @@ class Result:
             **({} if self.other is None else {"comparison": compared}),
             "notes": self.notes,
         }
-
-
-class Evaluation(dict[str, Result]):
-    """The result of each pipeline that was evaluated, by its name."""
-
-    def as_dict(self) -> dict[str, Any]:
-        """Plain data, as `recsys evaluate --json` prints it."""
-        return {pipeline: result.as_dict() for pipeline, result in self.items()}
-
-    def write_report(self, path: str | Path, about: Mapping[str, object] | None = None) -> None:
-        """Write one self-contained HTML page, with `about` at its top. It needs the train extra."""
-        check_report(Path(path))
-        from recsys.evaluation.report import page_of
-
-        page = page_of(self, about or {})
-        try:
-            Path(path).write_text(page, encoding="utf-8", errors="replace")
-        except OSError as error:
-            raise RecsysError(f"cannot write {path}: {error.strerror}") from None
-
-
-def check_report(path: Path) -> None:
-    """Refuse a report that could not be written, before the work for it is done."""
-    if not (find_spec("matplotlib") and find_spec("jinja2")):
-        raise RecsysError("a report needs the train extra: pip install 'recsys-sidecar[train]'")
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise RecsysError(f"cannot write {path}: the name of a report ends in .html")
-    if not path.parent.is_dir():
-        raise RecsysError(f"cannot write {path}: there is no folder {path.parent}")
 
 
 def _slices(measurement: Measurement) -> dict[str, Slice]:

@@ -1,18 +1,50 @@
 """From a model and labelled tables to an evaluation."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from recsys.errors import ConfigError, NotTrainedError, RequestError
+from recsys.errors import ConfigError, NotTrainedError, RecsysError, RequestError
 from recsys.evaluation.evaluator import Evaluator
 from recsys.evaluation.matching import MatchingEvaluator
 from recsys.evaluation.measurement import measure
 from recsys.evaluation.replacement import ReplacementEvaluator
-from recsys.evaluation.results import Evaluation, Result
+from recsys.evaluation.results import Result
 from recsys.evaluation.selection import SelectionEvaluator
 from recsys.model import Model
 from recsys.tables import TableSource
+
+
+class Evaluation(dict[str, Result]):
+    """The result of each pipeline that was evaluated, by its name."""
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain data, as `recsys evaluate --json` prints it."""
+        return {pipeline: result.as_dict() for pipeline, result in self.items()}
+
+    def write_report(self, path: str | Path, about: Mapping[str, object] | None = None) -> None:
+        """Write one self-contained HTML page, with `about` at its top. It needs the train extra."""
+        check_report(Path(path))
+        from recsys.evaluation.report import page_of
+
+        page = page_of(self, about or {})
+        try:
+            Path(path).write_text(page, encoding="utf-8", errors="replace")
+        except OSError as error:
+            raise RecsysError(f"cannot write {path}: {error.strerror}") from None
+
+
+def check_report(path: Path) -> None:
+    """Refuse a report that could not be written, before the work for it is done."""
+    if not (find_spec("matplotlib") and find_spec("jinja2")):
+        raise RecsysError("a report needs the train extra: pip install 'recsys-sidecar[train]'")
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise RecsysError(f"cannot write {path}: the name of a report ends in .html")
+    if not path.parent.is_dir():
+        raise RecsysError(f"cannot write {path}: there is no folder {path.parent}")
 
 
 def evaluate(

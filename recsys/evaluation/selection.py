@@ -14,8 +14,8 @@ from recsys.evaluation.figures import TOP
 from recsys.evaluation.parts import ROW
 from recsys.model import Model
 from recsys.requests import SetRequest
-from recsys.selection.decisions import Asked, queries_of
 from recsys.selection.frames import requests_of
+from recsys.selection.queries import Asked, queries_of
 from recsys.tables.cells import parse_flag
 from recsys.tables.problems import quoted
 
@@ -35,10 +35,8 @@ class SelectionEvaluator(Evaluator):
     slice_figures = ("hit_at_10", "mrr_at_10", "mean_percentile_rank", "candidate_recall")
 
     def __init__(self, model: Model, seed: int) -> None:
-        super().__init__(model, seed, model.selection.settings.baselines)
+        super().__init__(model, seed)
         self.batch_size = int(np.clip(_LOGITS_AT_ONCE // len(self.catalog), 1, 128))
-        if popularity := self.engine.context.plugins.get("popularity"):
-            self.label_counts = popularity.counts[:, 0].astype(np.int64)
         self._sets = np.zeros(len(self.catalog), np.int64)  # how many have each product
         self._suggested = {
             system: np.zeros(len(self.catalog), bool) for system in ("", *self.baselines)

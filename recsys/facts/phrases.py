@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recsys.compute.arrays import Ragged, row_of
-from recsys.compute.hash_table import combined
+from recsys.compute.hashing import combined
 from recsys.compute.kernels import kernel
 from recsys.facts.normalise import DASH, PLUS, normalise_all
 from recsys.facts.numbers import Line, is_joined

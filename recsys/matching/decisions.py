@@ -7,32 +7,48 @@ from typing import NamedTuple
 import numpy as np
 
 from recsys.answers import Decision
-from recsys.compute.kernels import best_positions, kernel
+from recsys.compute.kernels import best_positions, column_numbers, kernel
+from recsys.compute.statistics import wilson_bound
 from recsys.engine.batches import Ranking
 from recsys.errors import ConfigError, choices
 from recsys.matching.settings import MatchingSettings
 
-# How a reason starts. Training reads it to tell which decisions a reviewer changed.
-OPENINGS: dict[Decision, str] = {
+_OPENINGS: dict[Decision, str] = {
     "match": "matched by ",
     "review": "uncertain: ",
     "no_match": "no product: ",
     "unusable": "unusable: ",
 }
-_OUTCOMES: list[tuple[Decision, str]] = [
-    ("match", "text"),
-    ("match", "a manual match"),
-    ("match", "a merchant's rule"),
-    ("review", "below the probability needed for a match"),
-    ("review", "several products fit its identifier or name"),
-    ("no_match", "none is likely"),
-    ("no_match", "a manual match says so"),
-    ("no_match", "a merchant's rule says so"),
-    ("unusable", "no text or known identifier"),
-    ("unusable", "the title is too long"),
-]
-TEXT, MANUAL, RULE, UNSURE, SHARED, UNLIKELY, MANUAL_NONE, RULE_NONE, EMPTY, TOO_LONG = range(10)
-_FIRST_PROOF = len(_OUTCOMES)
+
+
+class Outcome(NamedTuple):
+    """A decision, and why it was made."""
+
+    decision: Decision
+    code: str  # for programs
+    cause: str  # for people
+
+    @property
+    def reason(self) -> str:
+        """The whole of it, in words."""
+        return _OPENINGS[self.decision] + self.cause
+
+
+OUTCOMES = (
+    Outcome("match", "text", "text"),
+    Outcome("match", "manual", "a manual match"),
+    Outcome("match", "rule", "a merchant's rule"),
+    Outcome("review", "unsure", "below the probability needed for a match"),
+    Outcome("review", "shared", "several products fit its identifier or name"),
+    Outcome("no_match", "unlikely", "none is likely"),
+    Outcome("no_match", "manual_none", "a manual match says so"),
+    Outcome("no_match", "rule_none", "a merchant's rule says so"),
+    Outcome("unusable", "empty", "no text or known identifier"),
+    Outcome("unusable", "too_long", "the title is too long"),
+)
+OUTCOME = column_numbers(each.code for each in OUTCOMES)  # positions in `Decider.outcomes`
+PROOF, VETO = "proof:", "veto:"  # these codes go on with the feature's name
+_FIRST_PROOF = len(OUTCOMES)
 _UNTESTED_PROOF = (99, 100)  # right of all: what a proof is taken to be worth before any labels
 NEVER = 2.0  # a threshold that no probability reaches
 
@@ -40,11 +56,12 @@ NEVER = 2.0  # a threshold that no probability reaches
 class Decisions(NamedTuple):
     """A row per offer."""
 
-    outcomes: np.ndarray  # positions in `Decider.decisions` and `Decider.reasons`
+    outcomes: np.ndarray  # positions in `Decider.outcomes`
     products: np.ndarray  # the best candidate, or -1
     probabilities: np.ndarray
 
     def overrule(self, offer: int, outcome: int, product: int) -> None:
+        """Settle one offer for certain."""
         self.outcomes[offer], self.products[offer] = outcome, product
         self.probabilities[offer] = product >= 0
 
@@ -65,26 +82,29 @@ class Decider:
         self.vetoes = _active(settings.vetoes, features, "vetoes")
         self._proof_columns = np.array([features.index(name) for name in self.proofs], np.int64)
         self._veto_columns = np.array([features.index(name) for name in self.vetoes], np.int64)
-        outcomes = _OUTCOMES + [("match", reason) for reason in self.proofs.values()]
-        outcomes += [("review", reason) for reason in self.vetoes.values()]
-        self.decisions = [decision for decision, _ in outcomes]
-        self.reasons = [OPENINGS[decision] + reason for decision, reason in outcomes]
+        self.outcomes = [
+            *OUTCOMES,
+            *(Outcome("match", PROOF + name, cause) for name, cause in self.proofs.items()),
+            *(Outcome("review", VETO + name, cause) for name, cause in self.vetoes.items()),
+        ]
         self.threshold = settings.precision
         self.verified = False  # whether labels set the threshold
         # The chance that each proof is right; 0 for one that labels have discredited.
-        self.worth = np.full(len(self.proofs), np.divide(*_UNTESTED_PROOF))
+        self.worth: dict[str, float] = {}
 
     def decide(self, ranking: Ranking) -> Decisions:
+        """By the ranking alone, before rules and verdicts."""
         return self._decide(ranking, self.threshold)
 
     def matched(self, decisions: Decisions) -> np.ndarray:
-        return (np.array(self.decisions) == "match")[decisions.outcomes]
+        """Whether each offer's decision is a match."""
+        return np.array([each.decision == "match" for each in self.outcomes])[decisions.outcomes]
 
     def fit(self, ranking: Ranking, truth: np.ndarray) -> list[str]:
         """Set the threshold from held-out probabilities and true products. Returns notes."""
         notes = self._test_proofs(self._decide(ranking, NEVER), truth)
         decisions = self._decide(ranking, 0.0)
-        by_text = decisions.outcomes == TEXT
+        by_text = decisions.outcomes == OUTCOME.text
         probabilities = decisions.probabilities[by_text]
         order = np.argsort(-probabilities, kind="stable")
         probabilities, right = probabilities[order], (decisions.products == truth)[by_text][order]
@@ -106,38 +126,43 @@ class Decider:
         for proof, (name, reason) in enumerate(self.proofs.items()):
             right = (decisions.products == truth)[decisions.outcomes == _FIRST_PROOF + proof]
             worth = (right.sum() + _UNTESTED_PROOF[0]) / (len(right) + _UNTESTED_PROOF[1])
-            self.worth[proof] = worth
+            self.worth[name] = float(worth)
             if name in self.settings.doubted_proofs and worth < self.settings.precision:
-                self.worth[proof] = 0
+                self.worth[name] = 0.0
                 share = f"{right.sum():,} of {len(right):,} labelled offers"
                 notes.append(f"{reason} was right for only {share}, so it settles no match")
         return notes
 
     def _reached(self, right: np.ndarray) -> np.ndarray:
         """Whether Wilson's lower bound on the precision of each head of a list is on target."""
-        z = NormalDist().inv_cdf(self.settings.confidence)
-        counts = np.arange(1, len(right) + 1)
-        shares = np.cumsum(right) / counts
-        spread = z * np.sqrt(shares * (1 - shares) / counts + z**2 / (4 * counts**2))
-        bounds = (shares + z**2 / (2 * counts) - spread) / (1 + z**2 / counts)
+        deviations = NormalDist().inv_cdf(self.settings.confidence)
+        bounds = wilson_bound(
+            np.cumsum(right, dtype=float), np.arange(len(right)) + 1.0, deviations
+        )
         return bounds >= self.settings.precision
 
     def _decide(self, ranking: Ranking, threshold: float) -> Decisions:
         candidates, features, probabilities, _ = ranking
-        guards = (self._proof_columns, self.worth, self._veto_columns)
+        untested = _UNTESTED_PROOF[0] / _UNTESTED_PROOF[1]
+        worth = np.array([self.worth.get(name, untested) for name in self.proofs], float)
+        guards = (self._proof_columns, worth, self._veto_columns)
         levels = (threshold, self.settings.review_above, self.settings.precision)
         return Decisions(*_decide(*candidates, features.values, probabilities, guards, levels))
 
 
 def _active(reasons: Mapping[str, str], features: Sequence[str], setting: str) -> dict[str, str]:
-    """Those that are turned on, and whose scorer is in the pipeline."""
-    scorers = {name.partition(".")[0] for name in features}
+    """Those that are turned on."""
     active = {name: reason for name, reason in reasons.items() if reason}
+    scorers = {name.partition(".")[0] for name in features}
     for name in active:
-        if name not in features and name.partition(".")[0] in scorers:
+        scorer = name.partition(".")[0]
+        if scorer not in scorers:
+            advice = f'Add it, or turn this off with {setting} = {{ "{name}" = "" }}.'
+            raise ConfigError(f"matching.{setting}: {name!r} needs the scorer {scorer!r}. {advice}")
+        if name not in features:
             problem = f"no feature is named {name!r}. {choices(name, features)}"
             raise ConfigError(f"matching.{setting}: {problem}")
-    return {name: reason for name, reason in active.items() if name in features}
+    return active
 
 
 @kernel
@@ -151,7 +176,7 @@ def _decide(
 ) -> tuple[np.ndarray, ...]:
     (proofs, worth, vetoes), (threshold, review_above, precision) = guards, levels
     size = len(offsets) - 1
-    outcomes, products = np.full(size, UNLIKELY, np.int32), np.full(size, -1, np.int32)
+    outcomes, products = np.full(size, OUTCOME.unlikely, np.int32), np.full(size, -1, np.int32)
     chances = np.zeros(size, np.float32)
     for offer in range(size):
         start, end = offsets[offer], offsets[offer + 1]
@@ -159,15 +184,21 @@ def _decide(
             continue
         best = start + np.argmax(probabilities[start:end])
         chance = probabilities[best]
-        outcome = TEXT if chance >= threshold else UNSURE if chance >= review_above else UNLIKELY
+        outcome = (
+            OUTCOME.text
+            if chance >= threshold
+            else OUTCOME.unsure
+            if chance >= review_above
+            else OUTCOME.unlikely
+        )
         for proof in range(len(proofs)):
             holder, share = _holder(start, end, features, proofs[proof], probabilities, vetoes)
             if holder >= 0 and worth[proof] > 0:
                 best, chance = holder, max(worth[proof] * share, probabilities[holder])
-                outcome = _FIRST_PROOF + proof if share >= precision else SHARED
+                outcome = _FIRST_PROOF + proof if share >= precision else OUTCOME.shared
                 break
         veto = _first_veto(features, best, vetoes)
-        if veto >= 0 and outcome != UNLIKELY:
+        if veto >= 0 and outcome != OUTCOME.unlikely:
             outcome, chance = _FIRST_PROOF + len(proofs) + veto, probabilities[best]
         outcomes[offer], products[offer], chances[offer] = outcome, items[best], chance
     return outcomes, products, chances

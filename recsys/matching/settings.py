@@ -2,26 +2,9 @@
 
 import re
 
-from pydantic import Field, NonNegativeInt, ValidationInfo, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from recsys.engine.settings import Options, PipelineSettings
-
-_PROOFS = {
-    "identifiers.gtin": "GTIN",
-    "identifiers.mpn": "brand and part number",
-    "identifiers.name": "an equal name",
-}
-_VETOES = {
-    "codes.other_quantity": "the size or count differs",
-    "variant.accessory": "one is an accessory",
-    "codes.other_code": "the model code differs",
-    "variant.number": "the model number differs",
-    "variant.edition": "the edition differs",
-    "variant.colour": "the colour differs",
-    "variant.sibling": "the variant differs",
-    "offer-fields.other_brand": "the brand differs",
-    "identifiers.other_gtin": "the GTIN differs",
-}
 
 
 class Rule(Options):
@@ -49,21 +32,18 @@ class Rule(Options):
 
 
 class MatchingSettings(PipelineSettings):
+    """The `[matching]` table of a config."""
+
     precision: float = Field(0.95, ge=0.5, lt=1)  # of the matches made by text
     confidence: float = Field(0.95, ge=0.5, lt=1)  # that the precision is reached
     review_above: float = Field(0.1, ge=0, le=1)  # a less likely candidate is no match
     rules: list[Rule] = []
     # Features that overrule the probability when positive, each with its reason. "" turns one off.
-    proofs: dict[str, str] = _PROOFS  # settle a match, the first one first
-    vetoes: dict[str, str] = _VETOES  # send a match to review
-    doubted_proofs: list[str] = ["identifiers.name"]  # lapse if labels show them to be imprecise
+    proofs: dict[str, str] = {}  # settle a match, the first one first
+    vetoes: dict[str, str] = {}  # send a match to review
+    doubted_proofs: list[str] = []  # lapse if labels show them to be imprecise
     folds: int = Field(10, ge=1, le=20)  # each gives examples from plugins fitted on the rest
     most_examples: int = Field(60_000, ge=100)
     new_share: float = Field(0.3, ge=0, le=1)  # of products, whose known offers a fold hides
     none_share: float = Field(0.2, ge=0, lt=1)  # of examples, that are made to have no product
-    made_up_offers: NonNegativeInt = 8000  # when labels are few
-
-    @field_validator("proofs", "vetoes")
-    @classmethod
-    def _keeps_the_usual(cls, given: dict[str, str], info: ValidationInfo) -> dict[str, str]:
-        return (_PROOFS if info.field_name == "proofs" else _VETOES) | given
+    made_up_offers: NonNegativeInt = 8000  # synthetic ones, for when labels are few

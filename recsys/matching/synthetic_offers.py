@@ -22,7 +22,7 @@ _CONVERSIONS |= {"cl": ("ml", 10), "oz": ("g", 28.35), "tb": ("gb", 1000), "cm":
 _SIZE = re.compile(rf"\b(\d+(?:\.\d+)?) ?({'|'.join(_CONVERSIONS)})\b")
 
 
-def made_up_offers(catalog: Catalog, count: int, seed: int) -> pl.DataFrame:
+def synthetic_offers(catalog: Catalog, count: int, seed: int) -> pl.DataFrame:
     """Names as merchants might rewrite them, with each one's `product` (null for none)."""
     draw = random.Random(seed)
     rows = draw.sample(range(len(catalog)), min(len(catalog), _SAMPLED_PRODUCTS))

@@ -11,18 +11,19 @@ from recsys.answers import Match, Suggestion
 from recsys.catalog.stock import Shelf
 from recsys.changes import MatchFeedback
 from recsys.compute.threads import in_parallel
-from recsys.engine.batches import History, Ranking
-from recsys.engine.context import Context
-from recsys.engine.task import Task, Trained
+from recsys.engine.assembly import Assembly
+from recsys.engine.batches import Ranking
+from recsys.engine.task import Task
+from recsys.engine.training import Trained
 from recsys.errors import RequestError
-from recsys.limits import MAX_DESCRIPTION_LENGTH, MAX_TEXT_LENGTH
-from recsys.matching import decisions as outcome
-from recsys.matching.decisions import Decider, Decisions
+from recsys.limits import MAX_TEXT_LENGTH
+from recsys.matching.decisions import OUTCOME, Decider, Decisions, Outcome
+from recsys.matching.history import OfferHistory
 from recsys.matching.queries import (
-    OFFER_FIELDS,
     OFFER_SCHEMA,
     OfferColumns,
     OfferQueries,
+    check_offer,
     columns_of_offers,
     columns_of_table,
 )
@@ -34,8 +35,6 @@ from recsys.matching.verdicts import NO_PRODUCT, Verdicts, titles_are_telling
 from recsys.requests import Offer
 
 _BATCH = 1000  # offers whose features stay in the processor's cache
-_LONGEST = {name: MAX_TEXT_LENGTH for name in OFFER_FIELDS if name != "price"}
-_LONGEST["description"] = MAX_DESCRIPTION_LENGTH
 
 
 class Decided(NamedTuple):
@@ -47,11 +46,14 @@ class Decided(NamedTuple):
 
 
 class Matching(Task):
+    """`model.matching`."""
+
     name = "matching"
     Settings = MatchingSettings
-    saved = ("decider", "verdicts")
+    given = ("verdicts",)
+    saved = (*Task.saved, "decider")
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Assembly) -> None:
         super().__init__(context)
         self.decider = Decider(self.settings, self.engine.feature_names)
         self.rules = Rules(self.settings.rules, self.catalog)
@@ -60,14 +62,24 @@ class Matching(Task):
     def match(
         self, offers: Sequence[Offer], *, explain: bool = False, limit: int = 5
     ) -> list[Match]:
-        """A decision for each offer, in order, with its `limit` best candidates."""
-        _check(offers, limit)
-        matches = []
-        for start in range(0, len(offers), _BATCH):
+        """A decision for each offer, in order, with its `limit` best candidates.
+
+        An invalid offer is unusable, and gets an `error`.
+        """
+        limits.whole_number("limit", limit, limits.MAX_LIMIT, least=0)
+        answers, valid = {}, []
+        for position, offer in enumerate(offers):
+            try:
+                check_offer(offer)
+                valid.append(position)
+            except RequestError as error:
+                answers[position] = invalid_offer(offer.offer_id, error)
+        for start in range(0, len(valid), _BATCH):
+            batch = valid[start : start + _BATCH]
             with self.lock:
-                decided = self.decide(columns_of_offers(offers[start : start + _BATCH]))
-                matches += self._matches(decided, explain, limit)
-        return matches
+                decided = self.decide(columns_of_offers([offers[at] for at in batch]))
+                answers.update(zip(batch, self._matches(decided, explain, limit), strict=True))
+        return [answers[position] for position in range(len(offers))]
 
     def match_table(self, offers: pl.DataFrame) -> pl.DataFrame:
         """The decisions, then the offers' own columns, so that a corrected copy trains as it is."""
@@ -79,7 +91,8 @@ class Matching(Task):
 
         parts = list(in_parallel(decide, range(0, max(len(offers), 1), _BATCH)))
         outcomes = np.concatenate([decisions.outcomes for decisions, _ in parts])
-        decisions = pl.Series(self.decider.decisions)[outcomes]
+        known = self.decider.outcomes
+        decisions = pl.Series([each.decision for each in known])[outcomes]
         candidates = pl.Series([each for _, ids in parts for each in ids], dtype=pl.String)
         answers = offers.select(
             "offer_id",
@@ -87,13 +100,14 @@ class Matching(Task):
             product_id=candidates.clone().set(decisions != "match", None),
             candidate_id=candidates,
             probability=np.concatenate([each.probabilities for each, _ in parts], dtype=float),
-            reason=pl.Series(self.decider.reasons)[outcomes],
+            reason=pl.Series([each.reason for each in known])[outcomes],
+            reason_code=pl.Series([each.code for each in known])[outcomes],
         )
         return answers.hstack(offers.drop(answers.columns, strict=False))
 
     def queries(self, offers: OfferColumns) -> OfferQueries:
         """A product that is out of stock can still be matched. A deleted one cannot."""
-        return OfferQueries.of(offers, Shelf(self.catalog.alive, self.catalog.prices))
+        return OfferQueries.of(offers, Shelf(self.catalog.alive, self.catalog.prices), self.names)
 
     def decide(self, offers: OfferColumns) -> Decided:
         """One batch through every stage. The caller holds the lock."""
@@ -101,34 +115,37 @@ class Matching(Task):
         verdicts, queries.excluded = self.verdicts.of(queries)
         ranking = self.engine.rank(queries)
         decisions = self.decider.decide(ranking)
-        blank = (queries.texts.lengths == 0) & (decisions.outcomes == outcome.UNLIKELY)
+        blank = (queries.texts.lengths == 0) & (decisions.outcomes == OUTCOME.unlikely)
         for offer in blank.nonzero()[0].tolist():
-            decisions.overrule(offer, outcome.EMPTY, NO_PRODUCT)
+            decisions.overrule(offer, OUTCOME.empty, NO_PRODUCT)
         for offer, title in enumerate(offers["title"]):
             if title and len(title) > MAX_TEXT_LENGTH:
-                decisions.overrule(offer, outcome.TOO_LONG, NO_PRODUCT)
+                decisions.overrule(offer, OUTCOME.too_long, NO_PRODUCT)
         for offer, row in self.rules.applied(offers):
-            decisions.overrule(offer, outcome.RULE if row >= 0 else outcome.RULE_NONE, row)
+            decisions.overrule(offer, OUTCOME.rule if row >= 0 else OUTCOME.rule_none, row)
         for offer in (verdicts >= 0).nonzero()[0].tolist():
             row = self.verdicts.products[verdicts[offer]]
             if row >= 0:
-                decisions.overrule(offer, outcome.MANUAL, row)
+                decisions.overrule(offer, OUTCOME.manual, row)
             elif decisions.products[offer] < self.verdicts.catalog_sizes[verdicts[offer]]:
-                decisions.overrule(offer, outcome.MANUAL_NONE, row)
+                decisions.overrule(offer, OUTCOME.manual_none, row)
         return Decided(queries, ranking, decisions)
 
     def train(self, labels: pl.DataFrame | None) -> Trained:
+        """Remember the verdicts among the labels, and learn from the matches."""
         self.rules.check()
         if labels is None:
             labels = pl.DataFrame(schema=OFFER_SCHEMA | {"product": pl.Int32()})
         labels = labelled_offers(labels, self.catalog)
         self._remember(labels.filter(pl.col("manual").fill_null(True)))
         labels = labels.filter(~pl.col("rejected")).drop("rejected", "manual")
+        self.label_counts = np.bincount(labels["product"].drop_nulls(), minlength=len(self.catalog))
         queries = self.queries(columns_of_table(labels))
-        trainer = MatchTrainer(self.engine, self.decider, self.settings, queries.shelf)
-        return trainer.train(labels.filter(queries.texts.lengths > 0))
+        history = OfferHistory(labels.filter(queries.texts.lengths > 0), names=self.names)
+        return MatchTrainer(self.engine, self.decider, queries.shelf).train(history)
 
     def observe(self, feedback: Sequence[MatchFeedback]) -> None:
+        """File reviewers' verdicts, and give the plugins the confirmed ones."""
         rows = [
             self.catalog.find(each.product_id, deleted=True) if each.product_id else NO_PRODUCT
             for each in feedback
@@ -141,9 +158,11 @@ class Matching(Task):
         self.verdicts.add(queries, products, confirmed)
         table = pl.DataFrame(offers, OFFER_SCHEMA, strict=False)
         table = table.with_columns(product=pl.Series(products).replace(NO_PRODUCT, None))
-        self.engine.observe(History(table.filter(confirmed & (queries.texts.lengths > 0))))
+        table = table.filter(confirmed & (queries.texts.lengths > 0))
+        self.engine.observe(OfferHistory(table, live=True, names=self.names))
 
     def warm_up(self) -> None:
+        """Match one offer and a batch, with and without identifiers."""
         product = self.catalog.product(0)
         details = {"brand": "a", "gtin": "4006381333931", "mpn": "a-123", "description": "a"}
         offers = [Offer(product["name"], price=1.0, **details), Offer(None)]
@@ -178,29 +197,24 @@ class Matching(Task):
         columns = (decisions.outcomes.tolist(), decisions.probabilities.tolist())
         answers = zip(*columns, self._ids(decisions.products), strict=True)
         for offer, (result, probability, candidate) in enumerate(answers):
-            decision = self.decider.decisions[result]
+            outcome = self.decider.outcomes[result]
             matches.append(
                 Match(
                     queries.offers["offer_id"][offer],
-                    decision,
-                    candidate if decision == "match" else None,
+                    outcome.decision,
+                    candidate if outcome.decision == "match" else None,
                     candidate,
                     probability,
-                    self.decider.reasons[result],
+                    outcome.reason,
                     suggestions[bounds[offer] : bounds[offer + 1]],
                     ranking.fallback,
+                    outcome.code,
                 )
             )
         return matches
 
 
-def _check(offers: Sequence[Offer], limit: int) -> None:
-    limits.whole_number("limit", limit, limits.MAX_LIMIT, least=0)
-    for position, offer in enumerate(offers):
-        try:
-            limits.amount("price", offer.price or 0)
-            for name, longest in _LONGEST.items():
-                if len(getattr(offer, name) or "") > longest:
-                    raise RequestError(name, f"is longer than {longest:,} characters")
-        except RequestError as error:
-            raise RequestError(f"offers[{position}].{error.field}", error.problem) from None
+def invalid_offer(offer_id: str | None, error: RequestError) -> Match:
+    """The answer to an offer that has a field out of range."""
+    reason = Outcome("unusable", "invalid", str(error)).reason
+    return Match(offer_id, "unusable", None, None, 0.0, reason, reason_code="invalid", error=error)

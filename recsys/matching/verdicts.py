@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from recsys.compute.arrays import Ragged, put
-from recsys.compute.hash_table import KeyTable, combined, keys_of
+from recsys.compute.hash_table import MultiMap
+from recsys.compute.hashing import combined, keys_of
 from recsys.compute.kernels import kernel
 from recsys.facts.tokens import text_hashes
 from recsys.matching.queries import OfferQueries
@@ -30,7 +31,7 @@ class Verdicts:
     saved = ("filed", "products", "confirmed", "catalog_sizes")
 
     def __init__(self) -> None:
-        self.filed = KeyTable()  # rows of the arrays below
+        self.filed = MultiMap()  # rows of the arrays below
         self.products = np.zeros(0, np.int32)  # or NO_PRODUCT
         self.confirmed = np.zeros(0, bool)
         self.catalog_sizes = np.zeros(0, np.int32)  # "no product" says nothing of later ones
@@ -52,6 +53,7 @@ class Verdicts:
         self.filed.add(keys[keys != 0], np.repeat(rows, 2)[keys.ravel() != 0])
 
     def of(self, queries: OfferQueries) -> Said:
+        """What has been said of each offer."""
         if not len(self.filed):
             return Said(np.full(len(queries), -1, np.int32), queries.excluded)
         keys = Ragged.from_offsets(np.arange(0, 2 * len(queries) + 1, 2), _keys(queries).ravel())

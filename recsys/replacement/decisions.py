@@ -12,7 +12,7 @@ from recsys.engine.fusion import fuse
 from recsys.engine.pipeline import Engine
 from recsys.replacement.amounts import terms_of_sale
 from recsys.replacement.queries import Question, ReplacementQueries
-from recsys.replacement.settings import settings_of
+from recsys.replacement.settings import replacement_settings
 
 _MOST_FILTERED = 50_000  # filtering this many products costs about as much as a wide search
 _WIDE_SEARCH = 2_000  # the cap on candidates in the search that stands in for more
@@ -73,7 +73,7 @@ def _shortlists(
         queries.quantities,
         offsets,
         items,
-        float(settings_of(context).costs_more_above),
+        float(replacement_settings(context).costs_more_above),
     )
     chances = ranking.probabilities[positions]
     return Shortlists(list(questions), queries, ranking, offsets, positions, items, chances, *terms)

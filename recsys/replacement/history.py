@@ -1,30 +1,64 @@
-"""What plugins and training read from a table of impressions."""
+"""What replacement's plugins learn from."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from recsys.engine.batches import History
+
 _MICROSECONDS_A_DAY = 86_400e6
 
 
-def ages_in_days(impressions: pl.DataFrame) -> np.ndarray:
-    """How long before the table's end each row was. A row without a time is of middling age."""
-    times = impressions["timestamp"].dt.epoch("us").cast(pl.Float64)
-    if not times.count():
-        return np.zeros(len(times))
-    # A few rows with a mistyped year must not make all the others ancient.
-    ages = (times.quantile(0.995, "lower") - times.fill_null(times.median())).to_numpy()
-    return ages.clip(0) / _MICROSECONDS_A_DAY
+@dataclass(kw_only=True)
+class ImpressionHistory(History):
+    """Substitutes that were shown. Each array has an entry per row of the table."""
 
+    half_life_days: float
+    held_back: pl.DataFrame | None = None  # the rows that train the ensembler: never learn these
 
-def recency(impressions: pl.DataFrame, half_life_days: float) -> np.ndarray:
-    """Each row's weight: 1 for the newest, and never quite nothing."""
-    return np.maximum(0.5 ** (ages_in_days(impressions) / half_life_days), 1e-3)
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """The catalog rows of the products that were wanted."""
+        return self.table["source"].to_numpy().astype(np.int64)
 
+    @cached_property
+    def candidates(self) -> np.ndarray:
+        """The catalog rows of the products that were shown."""
+        return self.table["candidate"].to_numpy().astype(np.int64)
 
-def is_dated(impressions: pl.DataFrame) -> bool:
-    """Whether most rows have a time, and they do not all share a few."""
-    times = impressions["timestamp"]
-    return times.count() > len(times) / 2 and times.n_unique() >= 5
+    @cached_property
+    def approved(self) -> np.ndarray:
+        """Whether each was approved."""
+        return self.table["approved"].to_numpy()
+
+    @property
+    def all_approvals(self) -> int:
+        """With those held back. A rule that depends on it acts in training as it will later."""
+        held_back = 0 if self.held_back is None else self.held_back["approved"].sum()
+        return int(self.approved.sum() + held_back)
+
+    @property
+    def base_rate(self) -> float:
+        """The share that was approved, smoothed."""
+        return (int(self.approved.sum()) + 1) / (len(self.table) + 2)
+
+    @property
+    def dated(self) -> bool:
+        """Whether most rows have a time, and they do not all share a few."""
+        times = self.table["timestamp"]
+        return times.count() > len(times) / 2 and times.n_unique() >= 5
+
+    def weights(self, half_lives: float = 1.0) -> np.ndarray:
+        """1 for the newest rows and live ones, half for those this old, and never quite nothing."""
+        times = self.table["timestamp"].dt.epoch("us").cast(pl.Float64)
+        if self.live or not times.count():
+            return np.ones(len(times))
+        # A few rows with a mistyped year must not make all the others ancient.
+        ages = (times.quantile(0.995, "lower") - times.fill_null(times.median())).to_numpy()
+        days = ages.clip(0) / _MICROSECONDS_A_DAY
+        return np.maximum(0.5 ** (days / (half_lives * self.half_life_days)), 1e-3)
 
 
 def with_events(impressions: pl.DataFrame) -> pl.DataFrame:

@@ -5,25 +5,27 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from recsys.replacement.history import is_dated, with_events
+from recsys.replacement.history import ImpressionHistory, with_events
 
 _COLD_SHARE = 0.2  # of the held-back share: products that lose all their rows, as if new
 
 
 class Holdout(NamedTuple):
+    """The impressions that plugins may learn from, and the others."""
+
     known: pl.DataFrame
     held: pl.DataFrame  # with `event`
     by_pair: bool  # no held pair is known, so a known pair is no evidence either way
 
 
-def hold_back(impressions: pl.DataFrame, share: float, random: np.random.Generator) -> Holdout:
+def hold_back(history: ImpressionHistory, share: float, random: np.random.Generator) -> Holdout:
     """The latest events; without times, random events of a log, or random pairs of a list."""
-    table = with_events(impressions)
+    table = with_events(history.table)
     events, sources, candidates = (
         table[name].to_numpy().astype(np.int64) for name in ("event", "source", "candidate")
     )
     by_pair = False
-    if is_dated(table):
+    if history.dated:
         times = table["timestamp"].dt.epoch("us").fill_null(0).to_numpy()[events]
         held = times > np.quantile(times, 1 - share, method="lower")
         if not held.any():  # the last moment has more than the share
@@ -39,4 +41,4 @@ def hold_back(impressions: pl.DataFrame, share: float, random: np.random.Generat
         _, units = np.unique(units, return_inverse=True)
         held = random.random(units.max() + 1)[units] < share * (1 - 2 * _COLD_SHARE)
         held |= cold[sources] | cold[candidates]
-    return Holdout(impressions.filter(~held), table.filter(held), by_pair)
+    return Holdout(history.table.filter(~held), table.filter(held), by_pair)

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +10,7 @@ import numpy as np
 from recsys.catalog.products import Catalog
 from recsys.catalog.stock import Shelf, Stock
 from recsys.compute.arrays import Ragged
+from recsys.compute.hashing import NameCodes
 from recsys.engine.batches import Queries
 from recsys.errors import RequestError
 from recsys.facts.diets import Diets, NeedError
@@ -26,7 +25,7 @@ class Question(NamedTuple):
 
     shelf: Shelf
     source: int
-    retailer: int = 0  # see `party_code`
+    retailer: int = 0  # see `NameCodes`
     client: int = 0
     cart: Sequence[int] = ()
     unavailable: Sequence[int] = ()
@@ -42,7 +41,7 @@ class ReplacementQueries(Queries):
     """What replacement plugins are asked. Every array has an entry per query."""
 
     sources: np.ndarray  # int32 catalog rows
-    retailers: np.ndarray  # int64 `party_code`s; 0 is not given
+    retailers: np.ndarray  # int64 codes from `context.names`; 0 is not given
     clients: np.ndarray
     carts: Ragged
     needs: np.ndarray  # uint64 masks over `settings.diets.names`, beyond the source's own
@@ -75,19 +74,6 @@ class ReplacementQueries(Queries):
         )
 
 
-@lru_cache(maxsize=1 << 16)
-def party_code(name: str | None) -> int:
-    """A positive int64 that stands for a retailer or a client; 0 for none."""
-    if not name:
-        return 0
-    digest = blake2b(name.encode(errors="replace"), digest_size=7).digest()
-    return int.from_bytes(digest) + 1
-
-
-def party_codes(names: Iterable[str | None]) -> np.ndarray:
-    return np.fromiter(map(party_code, names), np.int64)
-
-
 def by_shelf(questions: Iterable[tuple[int, Question]]) -> Iterable[dict[int, Question]]:
     """Numbered questions, in groups that can be one batch of queries.
 
@@ -105,10 +91,12 @@ class RequestReader:
 
     catalog: Catalog
     stock: Stock
+    names: NameCodes
     diets: Diets
     enforced: Collection[str]  # the request fields that some configured filter acts on
 
     def read(self, request: ReplacementRequest) -> Question:
+        """A request in catalog rows, or a `RequestError`."""
         if not request.source_id:
             raise RequestError("source_id", "is required")
         short_text("client_id", request.client_id)
@@ -120,8 +108,8 @@ class RequestReader:
         return Question(
             self.stock.shelf(request.retailer_id),
             source,
-            party_code(request.retailer_id),
-            party_code(request.client_id),
+            self.names.code(request.retailer_id),
+            self.names.code(request.client_id),
             [row for row in self._rows("cart_ids", request.cart_ids) if row != source],
             self._rows("unavailable_ids", request.unavailable_ids),
             needs,

@@ -11,6 +11,8 @@ from recsys.facts.diets import DEFAULT_IMPLICATIONS, DEFAULT_NEEDS, Diets
 
 
 class ReplacementSettings(PipelineSettings):
+    """The `[replacement]` table of a config."""
+
     needs: list[str] = list(DEFAULT_NEEDS)  # the dietary needs that a substitute must keep
     spellings: dict[str, list[str]] = {}  # more ways to write a need; a new name is a new need
     implications: dict[str, list[str]] = {
@@ -26,6 +28,7 @@ class ReplacementSettings(PipelineSettings):
 
     @cached_property
     def diets(self) -> Diets:
+        """The reader of these needs."""
         names = dict.fromkeys([*self.needs, *self.spellings])
         spelt = {
             name: (*DEFAULT_NEEDS.get(name, ()), *self.spellings.get(name, ())) for name in names
@@ -33,6 +36,6 @@ class ReplacementSettings(PipelineSettings):
         return Diets(spelt, self.implications)
 
 
-def settings_of(context: Context) -> ReplacementSettings:
+def replacement_settings(context: Context) -> ReplacementSettings:
     """For plugins that serve only this pipeline."""
     return cast(ReplacementSettings, context.settings)

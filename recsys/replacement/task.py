@@ -10,17 +10,16 @@ import polars as pl
 from recsys.answers import Replacements, Substitute
 from recsys.changes import ReplacementFeedback
 from recsys.compute.threads import in_parallel
-from recsys.engine.batches import History
-from recsys.engine.context import Context
-from recsys.engine.task import OnProblem, Task, Trained
+from recsys.engine.assembly import Assembly
+from recsys.engine.task import OnProblem, Task
+from recsys.engine.training import Trained
 from recsys.errors import RequestError
 from recsys.limits import MAX_LIMIT, whole_number
 from recsys.replacement.decisions import Shortlists, shortlists
-from recsys.replacement.history import events_by_source
-from recsys.replacement.holdout import hold_back
+from recsys.replacement.history import ImpressionHistory, events_by_source
 from recsys.replacement.queries import Question, ReplacementQueries, RequestReader, by_shelf
 from recsys.replacement.settings import ReplacementSettings
-from recsys.replacement.training import examples_of, figures_of, no_examples
+from recsys.replacement.training import ReplacementTrainer
 from recsys.requests import ReplacementRequest
 
 _BATCH = 64  # requests whose features fit in the processor's cache
@@ -39,16 +38,19 @@ _ANSWERS = pl.Schema(
 
 
 class Replacement(Task):
+    """`model.replacement`."""
+
     name = "replacement"
     Settings = ReplacementSettings
-    saved = ("source_events", "labelled")
+    saved = (*Task.saved, "labelled")
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Assembly) -> None:
         super().__init__(context)
-        self.source_events = np.zeros(0, np.int32)
         self.labelled = False
         enforced = {name for rule in self.engine.filters for name in rule.enforces}
-        self._reader = RequestReader(self.catalog, self.stock, self.settings.diets, enforced)
+        self._reader = RequestReader(
+            self.catalog, self.stock, self.names, self.settings.diets, enforced
+        )
 
     @property
     def calibrated(self) -> bool:
@@ -56,24 +58,12 @@ class Replacement(Task):
         return self.engine.ensembler.calibrated
 
     def train(self, labels: pl.DataFrame | None) -> Trained:
+        """Learn from impressions, if there are any."""
         table = _IMPRESSIONS.to_frame() if labels is None else labels
         table = table.filter(pl.col("source") != pl.col("candidate"))
-        self.source_events = events_by_source(table, len(self.catalog))
+        self.label_counts = events_by_source(table, len(self.catalog))
         self.labelled = bool(table["approved"].any())
-        examples = no_examples(self.engine)
-        if self.labelled:
-            random = np.random.default_rng(self.settings.seed)
-            enough = self.settings.most_examples / int(table["approved"].sum())
-            holdout = hold_back(table, min(self.settings.held_back, enough), random)
-            self.engine.fit(History(holdout.known, final=False))
-            examples = examples_of(self.engine, holdout, random)
-        trained = Trained(figures_of(examples, self.engine.learn(examples)))
-        del examples
-        self.engine.fit(History(table))
-        if not self.calibrated:
-            lacking = "too few approvals and refusals" if self.labelled else "no approvals"
-            trained.notes.append(f"with {lacking} to learn from, probabilities are uncalibrated")
-        return trained
+        return ReplacementTrainer(self.engine).train(self._history(table))
 
     def replace(
         self, requests: Sequence[ReplacementRequest], *, explain: bool = False
@@ -146,6 +136,7 @@ class Replacement(Task):
             yield list(group), ReplacementQueries.of(list(group.values()))
 
     def observe(self, feedback: Sequence[ReplacementFeedback]) -> None:
+        """Give the plugins approvals and refusals."""
         rows = []
         for each in feedback:
             source = self.catalog.find(each.source_id, deleted=True)
@@ -158,9 +149,12 @@ class Replacement(Task):
                 judged = (each.source_id, each.candidate_id, each.approved)
                 rows.append((*judged, *parties, moment, cart, source, candidate))
         if rows:
-            self.engine.observe(History(pl.DataFrame(rows, _IMPRESSIONS, orient="row")))
+            self.engine.observe(
+                self._history(pl.DataFrame(rows, _IMPRESSIONS, orient="row"), live=True)
+            )
 
     def warm_up(self) -> None:
+        """Ask with every field of a request, and with none."""
         ids = [self.catalog.ids[row] for row in np.flatnonzero(self.catalog.alive)[:9]]
         ratio = 2.0 if "max_price_ratio" in self._reader.enforced else None
         retailer = next(iter(self.stock.retailer_ids), "any")
@@ -171,7 +165,11 @@ class Replacement(Task):
         self.replace(requests)
         self.replace([ReplacementRequest(each) for each in ids[:1]], explain=True)
         with self.lock.writing():
-            self.engine.observe(History(_IMPRESSIONS.to_frame()))
+            self.engine.observe(self._history(_IMPRESSIONS.to_frame(), live=True))
+
+    def _history(self, table: pl.DataFrame, *, live: bool = False) -> ImpressionHistory:
+        half_life = self.settings.half_life_days
+        return ImpressionHistory(table, live=live, names=self.names, half_life_days=half_life)
 
     def _questions(
         self, requests: Iterable[tuple[int, ReplacementRequest]], errors: dict[int, RequestError]

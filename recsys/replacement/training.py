@@ -1,24 +1,30 @@
-"""The ensembler's training lists: each held-back event's options among the engine's candidates."""
+"""Training replacement: each held-back event's options among the engine's candidates."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from recsys.compute.progress import track
+from recsys.compute.statistics import calibration_error
 from recsys.compute.threads import in_parallel
-from recsys.engine.batches import Candidates, Examples, Features
+from recsys.engine.batches import Candidates, Examples
 from recsys.engine.pipeline import Engine
-from recsys.replacement.holdout import Holdout
-from recsys.replacement.queries import Question, ReplacementQueries, by_shelf, party_code
-from recsys.replacement.settings import settings_of
+from recsys.engine.training import Trained, Trainer
+from recsys.replacement.history import ImpressionHistory
+from recsys.replacement.holdout import Holdout, hold_back
+from recsys.replacement.queries import Question, ReplacementQueries, by_shelf
+from recsys.replacement.settings import replacement_settings
 
 _BATCH = 256
 # Requests may lack a retailer, a client or a cart, so these shares of the examples must too.
 _WITHOUT_CONTEXT = (0.1, 0.15, 0.25)
 _STRANGERS = 3  # random products per list, so that the unrelated are known to be bad
 _RIVALS_OF_A_VERDICT = 4
+_AS_IF_NEW = 0.7  # of the products with no earlier impression
 
 
 class _Event(NamedTuple):
@@ -27,35 +33,76 @@ class _Event(NamedTuple):
     approved: list[bool]
 
 
-def no_examples(engine: Engine) -> Examples:
-    names, flags = engine.feature_names, np.zeros(0, bool)
-    features = Features(names, np.zeros((0, len(names)), np.float32))
-    nothing = Candidates.from_lists([])
-    return Examples("approval", nothing, features, flags, flags, np.zeros(0, int), np.zeros(0))
+class ReplacementTrainer(Trainer[ImpressionHistory, Holdout]):
+    """One fold: the latest events, or random ones where there are no times."""
+
+    objective = "approval"
+
+    def split(self, history: ImpressionHistory) -> Iterator[tuple[ImpressionHistory, Holdout]]:
+        """Nothing, if there are no approvals."""
+        if not history.approved.any():
+            return
+        settings, catalog = replacement_settings(self.engine.context), self.engine.context.catalog
+        share = min(settings.held_back, settings.most_examples / history.all_approvals)
+        holdout = hold_back(history, share, self.random)
+        known = replace(history, table=holdout.known, final=False, held_back=holdout.held)
+        popularity = catalog.popularity
+        if known.dated:
+            catalog.popularity = _earlier_popularity(popularity, known, settings.seed)
+        try:
+            yield known, holdout
+        finally:
+            catalog.popularity = popularity
+
+    def examples(self, held_out: Holdout) -> Iterator[Examples]:
+        """Each held-back event's options, among some of the engine's candidates."""
+        engine, random = self.engine, self.random
+        events = _events(engine, held_out, random)
+        has_refusals = not held_out.held["approved"].all()
+        rivals = replacement_settings(engine.context).rivals
+        if has_refusals and not _are_picks(events):
+            rivals = min(rivals, _RIVALS_OF_A_VERDICT)
+        batches = []
+        for group in by_shelf(enumerate(event.question for event in events)):
+            own = [events[number] for number in group]
+            batches += [own[start : start + _BATCH] for start in range(0, len(own), _BATCH)]
+        seeded = list(zip(batches, random.spawn(len(batches)), strict=True))
+        parts = in_parallel(lambda job: _examples(engine, *job, rivals, has_refusals), seeded)
+        return track(parts, "Describing held-back events")
+
+    def validate(
+        self, history: ImpressionHistory, examples: Examples, probabilities: np.ndarray
+    ) -> Trained:
+        """How well the held-out probabilities of judged options fit their outcomes."""
+        judged = examples.shown & ~np.isnan(probabilities)
+        outcomes, chances = examples.right[judged], probabilities[judged]
+        trained = Trained({"held_back_events": len(examples.groups)})
+        if outcomes.any() and not outcomes.all():
+            trained.figures["calibration_error"] = calibration_error(chances, outcomes)
+            trained.figures["brier"] = np.mean((chances - outcomes) ** 2)
+        if not self.engine.ensembler.calibrated:
+            lacking = "too few approvals and refusals" if history.all_approvals else "no approvals"
+            trained.notes.append(f"with {lacking} to learn from, probabilities are uncalibrated")
+        return trained
 
 
-def examples_of(engine: Engine, holdout: Holdout, random: np.random.Generator) -> Examples:
-    """The engine's plugins must have been fitted to `holdout.known` alone."""
-    events = _events(engine, holdout, random)
-    has_refusals = not holdout.held["approved"].all()
-    rivals = settings_of(engine.context).rivals
-    if has_refusals and not _are_picks(events):
-        rivals = min(rivals, _RIVALS_OF_A_VERDICT)
-    batches = []
-    for group in by_shelf(enumerate(event.question for event in events)):
-        own = [events[number] for number in group]
-        batches += [own[start : start + _BATCH] for start in range(0, len(own), _BATCH)]
-    seeded = list(zip(batches, random.spawn(len(batches)), strict=True))
-    parts = in_parallel(lambda job: _examples(engine, *job, rivals, has_refusals), seeded)
-    return Examples.joined([no_examples(engine), *track(parts, "Describing held-back events")])
+def _earlier_popularity(popularity: np.ndarray, known: ImpressionHistory, seed: int) -> np.ndarray:
+    """The catalog's figure counts the held-back period too, so nothing approved there has none.
+
+    The ensembler would learn never to offer a new product. Hiding the figure from some of the
+    products without a history shows it what a new one looks like.
+    """
+    as_if_new = np.random.default_rng(seed).random(len(popularity)) < _AS_IF_NEW
+    as_if_new[known.candidates] = as_if_new[known.sources[known.approved]] = False
+    return np.where(as_if_new, 0, popularity)
 
 
 def _events(engine: Engine, holdout: Holdout, random: np.random.Generator) -> list[_Event]:
-    catalog, stock = engine.context.catalog, engine.context.stock
+    catalog, stock, names = engine.context.catalog, engine.context.stock, engine.context.names
     grouped = holdout.held.group_by("event", maintain_order=True).agg(
         pl.col("source", "retailer_id", "client_id", "cart_ids").first(), "candidate", "approved"
     )
-    chosen = random.permutation(len(grouped))[: settings_of(engine.context).most_examples]
+    chosen = random.permutation(len(grouped))[: replacement_settings(engine.context).most_examples]
     known = _partners(holdout.known) if holdout.by_pair else {}
     listed = {name: stock.shelf(name) for name in stock.retailers}
     everything = stock.shelf()
@@ -65,8 +112,8 @@ def _events(engine: Engine, holdout: Holdout, random: np.random.Generator) -> li
         question = Question(
             listed.get(retailer, everything),
             source,
-            party_code(retailer) if with_retailer else 0,
-            party_code(client) if with_client else 0,
+            names.code(retailer) if with_retailer else 0,
+            names.code(client) if with_client else 0,
             catalog.split_known(cart)[0] if cart and with_cart else (),
             known.get(source, ()),
         )
@@ -127,15 +174,3 @@ def _examples(
         queries.sources * 8 + random.integers(8, size=len(events)),  # a best seller is many groups
         np.ones(len(events)),
     )
-
-
-def figures_of(examples: Examples, probabilities: np.ndarray) -> dict[str, float]:
-    """How well the held-out probabilities of judged options fit their outcomes."""
-    judged = examples.shown & ~np.isnan(probabilities)
-    outcomes, chances = examples.right[judged], probabilities[judged]
-    figures = {"held_back_events": float(len(examples.groups))}
-    if outcomes.any() and not outcomes.all():
-        gaps = np.bincount((chances * 10).astype(int).clip(max=9), chances - outcomes)
-        figures["calibration_error"] = np.abs(gaps).sum() / len(chances)
-        figures["brier"] = np.mean((chances - outcomes) ** 2)
-    return figures

@@ -1,54 +1,13 @@
-"""From requests to the engine's queries, and from its ranking to suggestions."""
+"""From the engine's ranking to suggestions."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from recsys.answers import Suggestion
-from recsys.catalog.products import Catalog
-from recsys.catalog.stock import Shelf
-from recsys.compute.arrays import Ragged
 from recsys.engine.batches import Ranking
 from recsys.engine.pipeline import Engine
-from recsys.requests import SetRequest
-from recsys.selection.checks import check_set
-from recsys.selection.history import SetQueries, context_of
-
-
-@dataclass(slots=True)
-class Asked:
-    """A checked request, in catalog rows."""
-
-    request: SetRequest
-    items: Sequence[int]
-    excluded: Sequence[int]
-    unknown_ids: list[str]
-    context: dict[str, str]
-
-    @classmethod
-    def of(cls, request: SetRequest, catalog: Catalog) -> "Asked":
-        check_set(request)
-        items, unknown_ids = catalog.split_known(request.product_ids)
-        excluded, _ = catalog.split_known(request.excluded_ids)
-        context = context_of({"retailer_id": request.retailer_id, **request.context})
-        return cls(request, items, excluded, unknown_ids, context)
-
-    def with_items(self, items: Sequence[int]) -> "Asked":
-        return Asked(self.request, items, (), self.unknown_ids, self.context)
-
-
-def queries_of(asked: Sequence[Asked], shelf: Shelf) -> SetQueries:
-    excluded = items = Ragged.from_lists([sorted(each.items) for each in asked])
-    if any(each.excluded for each in asked):
-        excluded = Ragged.from_lists([[*each.items, *each.excluded] for each in asked])
-    return SetQueries(
-        items=items,
-        excluded=excluded,
-        shelf=shelf,
-        clients=[each.request.client_id for each in asked],
-        contexts=[each.context for each in asked],
-    )
+from recsys.selection.queries import Asked, SetQueries
 
 
 @dataclass(slots=True)
@@ -62,6 +21,7 @@ class Ranked:
     keep: np.ndarray | None  # each candidate's chance of being kept, if any query is nudged
 
     def explained(self, query: int, position: int) -> Suggestion:
+        """One candidate, with its reasons and features."""
         item = int(self.ranking.candidates.items[position])
         features = self.ranking.features.of(position)
         reasons = self.engine.explain(self.queries, query, item, features)
@@ -72,6 +32,7 @@ class Ranked:
         return Suggestion(product_id, float(self.probabilities[position]), reasons, features)
 
     def suggestions(self, query: int, positions: np.ndarray, explain: bool) -> list[Suggestion]:
+        """The candidates at some positions of the ranking."""
         if explain:
             return [self.explained(query, position) for position in positions.tolist()]
         ids = self.engine.context.catalog.ids
@@ -80,6 +41,7 @@ class Ranked:
         return [Suggestion(ids[item], chance) for item, chance in zip(items, chances, strict=True)]
 
     def fallback(self, query: int, asked: Asked) -> str:
+        """What was done instead of a normal answer, if anything."""
         notes = [self.ranking.fallback] if self.ranking.fallback else []
         if not asked.items:
             notes.append("the set has no known item: answered from context and popularity")

@@ -7,7 +7,8 @@ import polars as pl
 
 from recsys.catalog.products import Catalog
 from recsys.changes import SetFeedback
-from recsys.selection.history import SET_COLUMNS, context_of
+from recsys.selection.history import SET_COLUMNS
+from recsys.selection.queries import context_of
 
 _TYPES = (pl.String, pl.String, pl.String, pl.Float64, pl.Boolean, pl.Int32)
 _MOST_CONTEXT_COLUMNS = 100  # every key of a batch becomes a column for all its rows

@@ -1,27 +1,17 @@
-"""What selection's plugins learn from, and what they are asked."""
+"""What selection's plugins learn from."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from recsys.compute.arrays import Ragged, offsets_of
-from recsys.engine.batches import History, Queries
-from recsys.tables import column_name
+from recsys.engine.batches import History
+from recsys.selection.queries import context_of
 
 SET_COLUMNS = ("set_id", "product_id", "client_id", "timestamp", "kept", "product")
 _LONGEST_SET = 128
-_key = lru_cache(maxsize=1024)(column_name)
-
-
-@dataclass(kw_only=True)
-class SetQueries(Queries):
-    """Partial sets. Each one's `items` are distinct and sorted, and are `excluded` too."""
-
-    clients: Sequence[str | None]
-    contexts: Sequence[Mapping[str, str]]  # as `context_of` writes them
 
 
 @dataclass
@@ -34,7 +24,6 @@ class SetHistory(History):
 
     pace: float = 0.0  # 0 where sets have no timestamps
     held_back: "SetHistory | None" = None  # later sets: choose settings by them, never learn them
-    notes: list[str] = field(default_factory=list)  # what plugins have to say of their final fit
 
     @cached_property
     def items(self) -> Ragged:
@@ -67,6 +56,7 @@ class SetHistory(History):
 
     @property
     def context_columns(self) -> list[str]:
+        """The columns beyond `SET_COLUMNS`."""
         return [name for name in self.table.columns if name not in SET_COLUMNS]
 
     @property
@@ -74,24 +64,21 @@ class SetHistory(History):
         """Days from each set to the newest."""
         return np.arange(len(self))[::-1] * self.pace
 
+    def before_the_last(self, count: int) -> "SetHistory":
+        """The earlier sets, with the last `count` of them as `held_back`."""
+        cut = int(self.items.ends[len(self) - count - 1])
+        later = replace(self, table=self.table[cut:])
+        return replace(self, table=self.table[:cut], final=False, held_back=later, notes=[])
+
     def weights(self, half_life: float | None) -> np.ndarray:
         """A weight for each set, which halves every `half_life` days and averages 1."""
         weights = 0.5 ** (self.ages / half_life) if half_life else np.ones(len(self))
         return weights / weights.mean()
 
     def contexts(self, sets: np.ndarray) -> list[dict[str, str]]:
+        """The context of some sets, as a query has it."""
         rows = self.heads[sets].drop(SET_COLUMNS[1:]).iter_rows(named=True)
         return [context_of({name: row[name] for name in row if name != "set_id"}) for row in rows]
-
-
-def context_of(given: Mapping[str, object]) -> dict[str, str]:
-    """Context in one spelling: keys as columns are named, values in lower case, none empty."""
-    context = {}
-    for key, value in given.items():
-        text = "" if value is None else str(value).strip().lower()
-        if text:
-            context[_key(key)] = text
-    return context
 
 
 def tidied(table: pl.DataFrame) -> pl.DataFrame:

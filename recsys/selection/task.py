@@ -10,69 +10,75 @@ import polars as pl
 from recsys.answers import Completion, Prefill, SetScore, Suggestion
 from recsys.catalog.stock import Shelf
 from recsys.changes import SetFeedback
-from recsys.compute.arrays import Ragged
 from recsys.compute.threads import in_parallel
+from recsys.engine.assembly import Assembly
 from recsys.engine.batches import Candidates
-from recsys.engine.context import Context
 from recsys.engine.kinds import Encoder, Retriever, Scorer
-from recsys.engine.task import OnProblem, Task, Trained
+from recsys.engine.task import OnProblem, Task
+from recsys.engine.training import Trained
 from recsys.errors import RequestError
 from recsys.limits import MAX_FILLED_SIZE
 from recsys.requests import PrefillRequest, SetRequest
 from recsys.selection import frames, training
-from recsys.selection.checks import check_limit, check_prefill
+from recsys.selection.baskets import BasketModel
 from recsys.selection.constraints import Categories, Limits
-from recsys.selection.decisions import Asked, Ranked, queries_of
+from recsys.selection.decisions import Ranked
 from recsys.selection.feedback import Reports, feedback_table
-from recsys.selection.history import SetHistory, SetQueries
-from recsys.selection.likelihood import inventory_log_probabilities, judge, log_sum_exp
+from recsys.selection.history import SetHistory
+from recsys.selection.likelihood import inventory_log_probabilities, judge
 from recsys.selection.nudge import tilted
 from recsys.selection.prefill import Filler, Step
+from recsys.selection.queries import Asked, SetQueries, check_limit, check_prefill, queries_of
 from recsys.selection.settings import SelectionSettings
 
 _QUERIES_AT_ONCE = 128
 _LOGITS_AT_ONCE = 1 << 23
-_BEST_SELLERS = 256
 
 
 class Selection(Task):
+    """`model.selection`."""
+
     name = "selection"
     Settings = SelectionSettings
-    saved = ("pace", "reach", "best_sellers")
+    saved = (*Task.saved, "pace", "reach", "baskets")
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Assembly) -> None:
         super().__init__(context)
         self.encoder: Encoder = context.plugin(self.settings.likelihood, Encoder)
         self.preference: Scorer | None = None
         if self.settings.preference:
             self.preference = context.plugin(self.settings.preference, Scorer)
-        for name in self.settings.baselines:
+        for name in self.settings.baselines:  # these learn from the sets too
             context.plugin(name, Retriever)
         self.pace = 0.0  # see `SetHistory`
         self.reach = 1.0  # how often the next item is among the candidates
-        self.best_sellers = np.zeros(0, np.int64)
+        self.baskets = BasketModel(self.engine, self.encoder, np.zeros(0, np.int64))
         self._reports = Reports()
         self._categories = Categories(self.catalog)
 
     def train(self, labels: pl.DataFrame | None) -> Trained:
+        """Learn from sets, which are required."""
         history, notes = training.history_of(labels, self.settings.seed)
-        trained = training.fit(self.engine, history, self.stock.shelf())
+        history.names = self.names
+        trained = training.SelectionTrainer(self.engine, self.settings).train(history)
         self.pace = history.pace
         if self.engine.ensembler.calibrated:
             self.reach = float(trained.figures["candidate_recall"])
-        counts = np.bincount(history.items.values)
-        self.best_sellers = np.argsort(-counts, kind="stable")[:_BEST_SELLERS]
-        return Trained(trained.figures, notes + trained.notes + history.notes)
+        self.label_counts = np.bincount(history.items.values, minlength=len(self.catalog))
+        self.baskets.remember(history)
+        return Trained(trained.figures, notes + trained.notes)
 
     def observe(self, feedback: Sequence[SetFeedback]) -> None:
+        """Give the plugins each set once, and the preference model its outcome."""
         sent, outcomes = self._reports.sort(feedback)
         if len(table := feedback_table(sent, self.catalog)):
-            self.engine.observe(SetHistory(table, pace=self.pace))
+            self.engine.observe(self._live(table))
         if self.preference and outcomes and len(table := feedback_table(outcomes, self.catalog)):
-            self.engine.call(self.preference, self.preference.observe, SetHistory(table))
+            self.engine.call(self.preference, self.preference.observe, self._live(table))
 
     def warm_up(self) -> None:
-        ids = [self.catalog.ids[row] for row in self.best_sellers[:2]]
+        """Complete, pre-fill and score a set."""
+        ids = [self.catalog.ids[row] for row in self.baskets.best_sellers[:2]]
         request = SetRequest(ids, client_id="anyone", nudge=1.0)
         self.complete([request], explain=True)
         self.complete([request] * 16)
@@ -197,27 +203,8 @@ class Selection(Task):
         """
         return self.engine.call(self.encoder, inventory_log_probabilities, self.encoder, queries)
 
-    def affinity(self, carts: Ragged, candidates: Candidates) -> np.ndarray:
-        """The log of how many times likelier each candidate is with its cart than with none.
-
-        NaN for an empty cart. No candidate affects another's. The caller holds the lock.
-        """
-        items = Ragged(np.append(carts.starts, 0), np.append(carts.ends, 0), carts.values)
-        clients, contexts = [None] * items.size, [dict[str, str]()] * items.size
-        queries = SetQueries(
-            items=items,
-            excluded=items,
-            shelf=self.stock.shelf(),
-            clients=clients,
-            contexts=contexts,
-        )
-        encoded = self.engine.call(self.encoder, self.encoder.encode, queries)
-        vectors, owners = self.encoder.vectors, candidates.owners
-        # The best sellers stand in for the inventory, so that the cost does not grow with it.
-        totals = log_sum_exp(encoded @ vectors[self.best_sellers].T)
-        shifts = np.where(carts.lengths > 0, totals[-1] - totals[:-1], np.nan)
-        gains = np.einsum("ij,ij->i", (encoded - encoded[-1])[owners], vectors[candidates.items])
-        return (gains + shifts[owners]).astype(np.float32)
+    def _live(self, table: pl.DataFrame) -> SetHistory:
+        return SetHistory(table, pace=self.pace, live=True, names=self.names)
 
     def _complete_valid(
         self, requests: Mapping[int, SetRequest], explain: bool

@@ -1,16 +1,18 @@
 """Fit the plugins on earlier sets, the ensembler on later ones, then the plugins on all."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
-from recsys.catalog.stock import Shelf
 from recsys.compute.arrays import Ragged
 from recsys.compute.threads import in_parallel
 from recsys.engine.batches import Examples
 from recsys.engine.pipeline import Engine
-from recsys.engine.task import Trained
+from recsys.engine.training import Trained, Trainer
 from recsys.errors import TableError
-from recsys.selection.history import SetHistory, SetQueries, tidied
+from recsys.selection.history import SetHistory, tidied
+from recsys.selection.queries import SetQueries
 from recsys.selection.settings import SelectionSettings
 
 _QUESTIONS_PER_SET = 16
@@ -37,46 +39,54 @@ def history_of(labels: pl.DataFrame | None, seed: int) -> tuple[SetHistory, list
     return history, notes
 
 
-def fit(engine: Engine, history: SetHistory, shelf: Shelf) -> Trained:
-    """Train every plugin. The figures are for held-back sets, each with one item hidden."""
-    settings = engine.settings
-    assert isinstance(settings, SelectionSettings)
-    share = settings.held_back
-    held = int(
-        min(max(share * len(history), _ENOUGH_HELD_BACK), min(2 * share, 0.5) * len(history))
-    )
-    cut = int(history.items.ends[len(history) - held - 1])
-    later = SetHistory(history.table[cut:], pace=history.pace)
-    engine.fit(SetHistory(history.table[:cut], False, history.pace, later))
+class SelectionTrainer(Trainer[SetHistory, SetHistory]):
+    """One fold: the latest sets, each asked about with an item hidden."""
 
-    random = np.random.default_rng(settings.seed)
-    sets, given, wanted = questions(later, settings.examples, random)
+    objective = "choice"
 
-    # Between one vote for each question, which favours long sets, and one for each set.
-    shares = np.bincount(sets, minlength=1).clip(1) ** -0.5
+    def __init__(self, engine: Engine, settings: SelectionSettings) -> None:
+        super().__init__(engine)
+        self.settings = settings
+        self._lacks_one = np.zeros(0, bool)  # of each example: it has all the rest of its set
 
-    def examples_of(start: int) -> Examples:
-        part = slice(start, start + _QUESTIONS_AT_ONCE)
-        queries = SetQueries(
-            items=given.take(part),
-            excluded=given.take(part),
-            shelf=shelf,
-            clients=later.heads["client_id"].gather(sets[part]).to_list(),
-            contexts=later.contexts(sets[part]),
-        )
-        candidates = engine.propose(queries)
-        features = engine.describe(queries, candidates)
-        right = candidates.items == wanted[part][candidates.owners]
-        weights = shares[sets[part]]
-        return Examples("choice", candidates, features, right, right, sets[part], weights)
+    def split(self, history: SetHistory) -> Iterator[tuple[SetHistory, SetHistory]]:
+        """The earlier sets and the later."""
+        share = self.settings.held_back
+        wanted = max(share * len(history), _ENOUGH_HELD_BACK)
+        earlier = history.before_the_last(int(min(wanted, min(2 * share, 0.5) * len(history))))
+        assert earlier.held_back is not None
+        yield earlier, earlier.held_back
 
-    starts = range(0, max(len(sets), 1), _QUESTIONS_AT_ONCE)
-    examples = Examples.joined(list(in_parallel(examples_of, starts)))
-    probabilities = engine.learn(examples)
-    last = given.lengths == later.items.lengths[sets] - 1
-    figures = _figures(examples, probabilities, last & (given.lengths > 0))
-    engine.fit(history)
-    return Trained(figures)
+    def examples(self, held_out: SetHistory) -> Iterator[Examples]:
+        """The candidates for each of `questions`."""
+        engine = self.engine
+        sets, given, wanted = questions(held_out, self.settings.examples, self.random)
+        self._lacks_one = (given.lengths == held_out.items.lengths[sets] - 1) & (given.lengths > 0)
+        # Between one vote for each question, which favours long sets, and one for each set.
+        shares = np.bincount(sets, minlength=1).clip(1) ** -0.5
+
+        def batch(start: int) -> Examples:
+            part = slice(start, start + _QUESTIONS_AT_ONCE)
+            queries = SetQueries(
+                items=given.take(part),
+                excluded=given.take(part),
+                shelf=engine.context.stock.shelf(),
+                clients=held_out.heads["client_id"].gather(sets[part]).to_list(),
+                contexts=held_out.contexts(sets[part]),
+            )
+            candidates = engine.propose(queries)
+            features = engine.describe(queries, candidates)
+            right = candidates.items == wanted[part][candidates.owners]
+            weights = shares[sets[part]]
+            return Examples(self.objective, candidates, features, right, right, sets[part], weights)
+
+        return in_parallel(batch, range(0, len(sets), _QUESTIONS_AT_ONCE))
+
+    def validate(
+        self, history: SetHistory, examples: Examples, probabilities: np.ndarray
+    ) -> Trained:
+        """The figures are for held-back sets, each with one item hidden."""
+        return Trained(_figures(examples, probabilities, self._lacks_one))
 
 
 def questions(
@@ -108,7 +118,7 @@ def _figures(examples: Examples, probabilities: np.ndarray, last: np.ndarray) ->
     if not count:
         return {}
     figures = {"candidate_recall": examples.right.sum() / count}
-    judged = last & (np.bincount(owners, np.isnan(probabilities), count) == 0)
+    judged = last & examples.judged(probabilities)
     if judged.any():
         own = np.full(count, np.nan)
         own[owners[examples.right]] = probabilities[examples.right]

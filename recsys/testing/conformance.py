@@ -66,7 +66,9 @@ class Conformance:
         for name in set(checks) - set(CHECKS):
             raise ConfigError(f"no check is named {name!r}. {choices(name, CHECKS)}")
         for plugin in self._uses(label):
-            for kind in plugin.context.origins[label].kinds:
+            for kind in (
+                self.model.tasks[plugin.context.pipeline].engine.context.origins[label].kinds
+            ):
                 own = self._checks(plugin, kind)
                 for name in (name for name in checks if hasattr(own, name)):
                     try:

@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recsys.api import Ragged, best_positions
-from recsys.compute.hash_table import KeyTable, keys_of
+from recsys.compute.hash_table import MultiMap
+from recsys.compute.hashing import keys_of
 
 quick = settings(max_examples=100, derandomize=True, deadline=None)
 
@@ -28,7 +29,7 @@ def test_ragged_rows_keep_their_latest_values(edits):
 @quick
 @given(st.lists(st.lists(st.sampled_from(["", "a", "A", "a ", "ab", "é"]))))
 def test_a_key_table_gives_each_key_its_values_latest_first(batches):
-    table, texts = KeyTable(), []
+    table, texts = MultiMap(), []
     for batch in batches:
         table.add(keys_of(batch), np.arange(len(batch)) + len(texts))
         texts += batch

@@ -19,12 +19,12 @@ def bundle(bundle_path, tmp_path):
 
 @pytest.mark.parametrize("damage", ["flip", "cut", "remove"])
 def test_damage_is_named(bundle, damage):
-    file = bundle / "catalog" / "prices.npy"
+    file = bundle / "derived" / "catalog" / "arrays.npz"
     whole = file.read_bytes()
     file.unlink()
     if damage != "remove":
         file.write_bytes(whole[:-1] + (bytes([whole[-1] ^ 1]) if damage == "flip" else b""))
-    with pytest.raises(BundleError, match=r"prices\.npy"):
+    with pytest.raises(BundleError, match=r"catalog/arrays\.npz"):
         recsys.load(bundle)
 
 
@@ -45,7 +45,7 @@ def test_a_folder_of_other_files_is_not_replaced(model, tmp_path):
 def test_a_kill_while_saving_leaves_the_earlier_bundle_whole(bundle, model):
     script = (
         "import os, sys, numpy, recsys; model = recsys.load(sys.argv[1]); "
-        "numpy.save = lambda *_, **__: os.kill(os.getpid(), 9); model.save(sys.argv[1])"
+        "numpy.savez_compressed = lambda *_, **__: os.kill(os.getpid(), 9); model.save(sys.argv[1])"
     )
     assert subprocess.run([sys.executable, "-c", script, bundle]).returncode == -signal.SIGKILL
     assert recsys.load(bundle).manifest.bundle_id == model.manifest.bundle_id

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import recsys
 from recsys import Offer
 from recsys.changes import DeleteProduct, MatchFeedback, UpsertProduct
-from recsys.errors import ConfigError, RequestError
+from recsys.errors import ConfigError
 
 
 @pytest.mark.parametrize(
@@ -127,8 +127,9 @@ def test_offers_without_text_are_unusable_and_keep_their_place(small):
     [(Offer("a", price=float("nan")), "price"), (Offer("a", brand="b" * 2001), "brand")],
 )
 def test_a_bad_offer_is_named(small, offer, field):
-    with pytest.raises(RequestError, match=rf"offers\[1\]\.{field}"):
-        small.matching.match([Offer("fine"), offer])
+    good, bad = small.matching.match([Offer("tea"), offer])
+    assert good.error is None
+    assert (bad.decision, bad.reason_code, bad.error.field) == ("unusable", "invalid", field)
 
 
 def test_explanations_say_what_differs(small):

@@ -77,7 +77,7 @@ def test_a_new_product_is_replaced_and_offered(learned, town, offered):
     assert "new" in offered(learned, twin["product_id"], limit=5)
     assert twin["product_id"] in offered(learned, "new", limit=5)
     events = town[1].filter(source_id=twin["product_id"])["event_id"].n_unique()
-    assert learned.replacement.source_events[learned.catalog.row(twin["product_id"])] == events
+    assert learned.replacement.label_counts[learned.catalog.row(twin["product_id"])] == events
 
 
 def test_approvals_alone_rank_well_but_are_uncalibrated(town, ask):

@@ -108,7 +108,7 @@ def test_affinity_favours_what_goes_with_the_cart_whatever_else_is_offered(model
         model.catalog.row(of_kind(shop, kind)[0]) for kind in ("Pasta", "Pasta Sauce", "Boots")
     )
     carts = Ragged.from_lists([[pasta], [], [pasta]])
-    found = model.selection.affinity(
+    found = model.selection.baskets.affinity(
         carts, Candidates.from_lists([[sauce, boots], [sauce], [sauce]])
     )
     assert found[0] > 0 > found[1]

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from recsys import api
-from recsys.api import Candidates, History, ReplacementQueries, Scorer, grown
+from recsys.api import Candidates, ImpressionHistory, ReplacementQueries, Scorer, grown
 
 
-class BrandLoyalty(Scorer):
+class BrandLoyalty(Scorer[ReplacementQueries, ImpressionHistory]):
     """How often customers who wanted a product have refused another brand in its place."""
 
     name = "brand-loyalty"
@@ -27,15 +27,15 @@ class BrandLoyalty(Scorer):
         self.offered = grown(self.offered, len(self.catalog))
         self.refused = grown(self.refused, len(self.catalog))
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: ImpressionHistory) -> None:
         self.offered[:] = self.refused[:] = 0  # each fit replaces the last
         self.observe(history)
 
-    def observe(self, history: History) -> None:
-        sources, candidates = (history.table[name].to_numpy() for name in ("source", "candidate"))
+    def observe(self, history: ImpressionHistory) -> None:
+        sources, candidates = history.sources, history.candidates
         switched = self.catalog.brands[sources] != self.catalog.brands[candidates]
         np.add.at(self.offered, sources, switched)
-        np.add.at(self.refused, sources, switched & ~history.table["approved"].to_numpy())
+        np.add.at(self.refused, sources, switched & ~history.approved)
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         sources, smoothing = queries.sources[candidates.owners], self.options.smoothing

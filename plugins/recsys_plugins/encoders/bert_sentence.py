@@ -10,14 +10,14 @@ import polars as pl
 from pydantic import Field
 
 from recsys import api
-from recsys.api import Encoder, Network, Queries, in_parallel, put, track
+from recsys.api import Encoder, Network, ReplacementQueries, in_parallel, put, track
 from recsys.errors import ConfigError
 
 _FILES = ("tokenizer.json", "onnx/model.onnx")
 _BATCH = 32
 
 
-class BertSentence(Encoder):
+class BertSentence(Encoder[ReplacementQueries]):
     """The mean of a name's token vectors. The bundle keeps the model, to encode new products."""
 
     name = "bert-sentence"
@@ -43,10 +43,10 @@ class BertSentence(Encoder):
         batches = [distinct[start : start + _BATCH] for start in range(0, len(distinct), _BATCH)]
         vectors = np.vstack(list(track(in_parallel(self._embed, batches), "Encoding names")))
         places = {name: place for place, name in enumerate(distinct)}
-        earlier = self.vectors.reshape(len(self.vectors), vectors.shape[1])
+        earlier = self.vectors if len(self.vectors) else vectors[:0]
         self.vectors = put(earlier, rows, vectors[[places[name] for name in names]])
 
-    def encode(self, queries: Queries) -> np.ndarray:
+    def encode(self, queries: ReplacementQueries) -> np.ndarray:
         return self.vectors[queries.items.values]
 
     @cached_property

@@ -7,7 +7,6 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from recsys import api
 from recsys.api import (
     Encoder,
-    History,
     Network,
     Pooler,
     Ragged,
@@ -18,7 +17,7 @@ from recsys.api import (
     put,
     row_of,
 )
-from recsys_plugins.shared.hashed_features import bag_sums, product_bags
+from recsys_plugins.shared.hashed_features import embedding_sums, hashed_features, sum_scales
 
 _BUCKETS = 1 << 22
 _NOT_ATTRIBUTES = {"product_id", "name", "brand", "category", "price", "description", "popularity"}
@@ -26,7 +25,7 @@ _PADDED_ITEMS = 1 << 16  # the most in one call of the network
 _LEAST_SETS = 5  # with a value of a context column, for it to get a vector
 
 
-class SetNetwork(Encoder):
+class SetNetwork(Encoder[SetQueries, SetHistory]):
     """Pools a set's vectors. A product's comes from its id, name, category and attributes."""
 
     name = "set-network"
@@ -34,7 +33,6 @@ class SetNetwork(Encoder):
     saved = (
         "network",
         "attributes",
-        "bags",
         "vocabulary",
         "tokens",
         "own",
@@ -42,6 +40,7 @@ class SetNetwork(Encoder):
         "context_values",
         "context_vectors",
     )
+    derived = ("feature_ids",)
 
     class Options(api.Options):
         pooler: str = "root-n"
@@ -65,7 +64,7 @@ class SetNetwork(Encoder):
         self.pooler: Pooler = self.context.plugin(self.options.pooler, Pooler)
         self.network = Network()
         self.attributes: list[str] = []  # the products' columns that give tokens
-        self.bags = Ragged.empty()
+        self.feature_ids = Ragged.empty()
         self.vocabulary = np.zeros(0, np.int32)  # the sorted buckets that have a row of `tokens`
         self.tokens = self.own = self.vectors = np.zeros((0, self.options.width + 1), np.float32)
         self.new_bias = 0.0
@@ -75,27 +74,26 @@ class SetNetwork(Encoder):
         self._share, self._columns = 1.0, dict[str, float]()
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
-        if not self.bags.size:
+        if not self.feature_ids.size and not self.network:
             others = (name for name in products.columns if name not in _NOT_ATTRIBUTES)
             self.attributes = [name for name in others if _is_attribute(products[name])]
         bands = np.round(1.5 * np.log2(1 + 100 * self.catalog.prices[rows])) + 1
         products = products.with_columns(price=pl.Series(bands).fill_nan(None))
         columns = ["price", *self.attributes]
-        bags = product_bags(self.catalog, rows, products, _BUCKETS, columns=columns)
-        self.bags = self.bags.put(rows, bags)
+        feature_ids = hashed_features(self.catalog, rows, products, _BUCKETS, columns=columns)
+        self.feature_ids = self.feature_ids.put(rows, feature_ids)
         if self.network:
             known = len(self.own)
             self.own = grown(self.own, len(self.catalog))
             self.own[known:, -1] = self.new_bias
             self.vectors = put(self.vectors, rows, self._vectors_of(rows))
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: SetHistory) -> None:
         import torch
 
         from recsys_plugins.training.set_network import Head, SetModel
         from recsys_plugins.training.set_training import Trainer
 
-        assert isinstance(history, SetHistory)
         options, seed, later = self.options, self.context.settings.seed, history.held_back
         if later is not None:
             self._share, self._columns = (
@@ -104,7 +102,9 @@ class SetNetwork(Encoder):
             )
         everything = np.arange(len(self.catalog))
         counts = np.bincount(history.items.values, minlength=len(everything))
-        buckets, holders = np.unique(self.bags.take(counts > 0).packed().values, return_counts=True)
+        buckets, holders = np.unique(
+            self.feature_ids.take(counts > 0).packed().values, return_counts=True
+        )
         self.vocabulary = buckets[(holders > 1) & options.tokens]
         sizes = (len(self.vocabulary), self._number_context(history))
 
@@ -159,15 +159,15 @@ class SetNetwork(Encoder):
         return self.network(items=items, mask=mask, context=context)
 
     def _vectors_of(self, rows: np.ndarray) -> np.ndarray:
-        bags = self._known_tokens(rows)
-        return self.own[rows] + bag_sums(bags, self.tokens) * bag_scales(bags)
+        feature_ids = self._known_tokens(rows)
+        return self.own[rows] + embedding_sums(feature_ids, self.tokens) * sum_scales(feature_ids)
 
     def _known_tokens(self, rows: np.ndarray) -> Ragged:
-        bags = self.bags.take(rows).packed()
-        places = np.searchsorted(self.vocabulary, bags.values).astype(np.int32)
-        known = np.append(self.vocabulary, -1)[places] == bags.values
+        feature_ids = self.feature_ids.take(rows).packed()
+        places = np.searchsorted(self.vocabulary, feature_ids.values).astype(np.int32)
+        known = np.append(self.vocabulary, -1)[places] == feature_ids.values
         before = api.offsets_of(known)
-        return Ragged(before[bags.starts], before[bags.ends], places[known])
+        return Ragged(before[feature_ids.starts], before[feature_ids.ends], places[known])
 
     def _number_context(self, history: SetHistory) -> int:
         """Give each common value of the context a row, from 1. Returns how many have one."""
@@ -184,11 +184,6 @@ class SetNetwork(Encoder):
         for at, (column, values) in enumerate(self.context_values.items()):
             rows[:, at] = [values.get(value, 0) for value in history.heads[column].to_list()]
         return rows
-
-
-def bag_scales(bags: Ragged) -> np.ndarray:
-    """A column that keeps the sums of long and short bags at one scale."""
-    return (bags.lengths.clip(1)[:, None] ** -0.5).astype(np.float32)
 
 
 def _is_attribute(column: pl.Series) -> bool:

@@ -14,22 +14,24 @@ from recsys.api import (
     VOLUME,
     Candidates,
     Encoder,
-    History,
+    ImpressionHistory,
     Network,
     ReplacementQueries,
     Scorer,
     grown,
     put,
 )
-from recsys_plugins.ensemblers.weighted_sum import sigmoid
 from recsys_plugins.filters.dietary import Dietary
 from recsys_plugins.shared.indexes.vectors import dots
+from recsys_plugins.shared.probabilities import sigmoid
 
 _BUCKETS = 1 << 15  # for brands and categories
 _ROWS_AT_ONCE = 8192
 
 
-class Siamese(Encoder, Scorer):
+class Siamese(
+    Encoder[ReplacementQueries, ImpressionHistory], Scorer[ReplacementQueries, ImpressionHistory]
+):
     """One tower embeds both products, and their cosine gives the probability.
 
     It reads the name's sentence embedding, brand, category, size, dietary tags, and a product
@@ -44,6 +46,8 @@ class Siamese(Encoder, Scorer):
 
     class Options(api.Options):
         text: str = "bert-sentence"  # an encoder
+        dietary: str = "dietary"  # the plugin that reads dietary tags
+        baskets: str = "selection"  # the pipeline that pre-trains products' embeddings
         width: int = Field(64, ge=2, le=1024)
         hidden: PositiveInt = 256
         random_negatives: NonNegativeInt = 16  # for each approval, beside the options refused
@@ -54,7 +58,8 @@ class Siamese(Encoder, Scorer):
 
     def setup(self) -> None:
         self.text: Encoder = self.context.plugin(self.options.text, Encoder)
-        self.dietary: Dietary = self.context.plugin("dietary", Dietary)
+        self.dietary: Dietary = self.context.plugin(self.options.dietary, Dietary)
+        self.selection = self.context.task(self.options.baskets)
         self.network = Network()
         self.vectors = np.zeros((0, 0), np.float32)
         self.pretrained = np.zeros((0, 0), np.float32)
@@ -65,15 +70,15 @@ class Siamese(Encoder, Scorer):
         if len(self.vectors):
             self.vectors = put(self.vectors, rows, self._embed(rows))
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: ImpressionHistory) -> None:
         from recsys_plugins.training.siamese import approval_embeddings, train_siamese
 
         rows, seed = np.arange(len(self.catalog)), self.context.settings.seed
-        pairs = history.table.select("source", "candidate").to_numpy()
-        approved = history.table["approved"].to_numpy()
+        pairs = np.column_stack([history.sources, history.candidates])
+        approved = history.approved
         if approved.any():
-            if selection := self.context.tasks.get("selection"):
-                self.pretrained = selection.encoder.vectors.copy()
+            if self.selection:
+                self.pretrained = self.selection.baskets.vectors.copy()
             else:
                 self.pretrained = approval_embeddings(pairs[approved], len(rows), seed)
             self.pretrained /= np.linalg.norm(self.pretrained, axis=1, keepdims=True).clip(1e-6)

@@ -1,4 +1,4 @@
-"""A Siamese tower over product bags, trained by softmax on approvals."""
+"""A Siamese tower over products' hashed features, trained by softmax on approvals."""
 
 import numpy as np
 import polars as pl
@@ -8,25 +8,21 @@ from recsys import api
 from recsys.api import (
     Candidates,
     Encoder,
-    History,
+    ImpressionHistory,
     Ragged,
     ReplacementQueries,
     Scorer,
+    column_numbers,
     grown,
     kernel,
     put,
-    recency,
-    settings_of,
 )
-from recsys_plugins.shared.hashed_features import bag_sums, product_bags
-
-_BANDS = {
-    "\0price": (pl.col("price").log() * 3).round(),
-    "\0popularity": (pl.col("popularity").log1p() * 2).round(),
-}
+from recsys_plugins.shared.hashed_features import embedding_sums, hashed_features
 
 
-class Tower(Encoder, Scorer):
+class Tower(
+    Encoder[ReplacementQueries, ImpressionHistory], Scorer[ReplacementQueries, ImpressionHistory]
+):
     """A product's vector is the sum of embeddings of its words, brand, category, tags and price.
 
     One with approvals adds an embedding of its own. That is often dropped in training, so that
@@ -36,7 +32,8 @@ class Tower(Encoder, Scorer):
     name = "tower"
     pipelines = ("replacement",)
     features = ("similarity", "score", "content")
-    saved = ("embeddings", "of_bucket", "of_product", "vectors", "content")
+    saved = ("embeddings", "of_bucket", "of_product")
+    derived = ("vectors", "content")
 
     class Options(api.Options):
         width: int = Field(64, ge=8, le=1024)
@@ -54,32 +51,28 @@ class Tower(Encoder, Scorer):
         self.embeddings = np.zeros((1, width), np.float32)
         self.of_bucket = self.of_product = np.zeros(0, np.int32)  # rows of `embeddings`; 0 is none
         self.vectors = np.zeros((0, width), np.float32)
-        self.content = np.zeros((0, width), np.int8)  # directions from the bag alone, in 127ths
-        self._bags = Ragged.empty()
+        self.content = np.zeros((0, width), np.int8)  # directions without the id, in 127ths
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
-        buckets = len(self.of_bucket) or 1 << int(np.clip(np.log2(len(rows) * 32), 12, 19))
-        banded, columns = products.with_columns(**_BANDS), [*self.options.columns, *_BANDS]
-        bags = product_bags(self.catalog, rows, banded, buckets, columns=columns)
         self.of_product = grown(self.of_product, len(self.catalog))
         if len(self.of_bucket):
-            self._place(rows, bags)
-        else:
-            self.of_bucket, self._bags = np.zeros(buckets, np.int32), bags
+            self._place(rows, self._features_of(rows, products))
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: ImpressionHistory) -> None:
         from recsys_plugins.training.tower import train_tower
 
-        settings, buckets = settings_of(self.context), len(self.of_bucket)
-        approved = history.table["approved"].to_numpy()
-        weights = recency(history.table, 2 * settings.half_life_days)[approved]
-        pairs = history.table.select("source", "candidate").to_numpy()[approved]
+        rows, seed = np.arange(len(self.catalog)), self.context.settings.seed
+        buckets = 1 << int(np.clip(np.log2(len(rows) * 32), 12, 19))
+        self.of_bucket, self.of_product = np.zeros(buckets, np.int32), np.zeros(len(rows), np.int32)
+        feature_ids = self._features_of(rows, self.catalog.table)
+        pairs = np.column_stack([history.sources, history.candidates])[history.approved]
         if len(pairs):
+            weights = history.weights(half_lives=2)[history.approved]
             self.embeddings, places = train_tower(
-                self._bags, buckets, pairs, weights, self.options, settings.seed
+                feature_ids, buckets, pairs, weights, self.options, seed
             )
             self.of_bucket, self.of_product = places[:buckets], places[buckets:]
-        self._place(np.arange(len(self.catalog)), self._bags)
+        self._place(rows, feature_ids)
 
     def encode(self, queries: ReplacementQueries) -> np.ndarray:
         encoded = self.vectors[queries.sources]
@@ -89,13 +82,29 @@ class Tower(Encoder, Scorer):
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         return _likeness(self.vectors, self.content, queries.sources, *candidates)
 
-    def _place(self, rows: np.ndarray, bags: Ragged) -> None:
-        sums = bag_sums(bags._replace(values=self.of_bucket[bags.values]), self.embeddings)
-        sums /= np.sqrt(bags.lengths.clip(1), dtype=np.float32)[:, None]
+    def _features_of(self, rows: np.ndarray, products: pl.DataFrame) -> Ragged:
+        # Popularity is read from the catalog, where training hides what it must not see.
+        known = pl.Series(self.catalog.popularity[rows], dtype=pl.Float64)
+        popularity = pl.when(pl.col("popularity").is_not_null()).then(known)
+        bands = {
+            "\0price": (pl.col("price").log() * 3).round(),
+            "\0popularity": (popularity.log1p() * 2).round(),
+        }
+        banded, columns = products.with_columns(**bands), [*self.options.columns, *bands]
+        return hashed_features(self.catalog, rows, banded, len(self.of_bucket), columns=columns)
+
+    def _place(self, rows: np.ndarray, feature_ids: Ragged) -> None:
+        sums = embedding_sums(
+            feature_ids._replace(values=self.of_bucket[feature_ids.values]), self.embeddings
+        )
+        sums /= np.sqrt(feature_ids.lengths.clip(1), dtype=np.float32)[:, None]
         content = _scaled(sums, 0)
         self.content = put(self.content, rows, np.rint(content * 127))
         sums += self.embeddings[self.of_product[rows]]
         self.vectors = put(self.vectors, rows, _scaled(sums, self.options.temperature))
+
+
+_COLUMNS = column_numbers(Tower.features)
 
 
 def _scaled(sums: np.ndarray, appeal_scale: float) -> np.ndarray:
@@ -113,7 +122,7 @@ def _likeness(
     offsets: np.ndarray,
     items: np.ndarray,
 ) -> np.ndarray:
-    columns, last = np.empty((len(items), 3), np.float32), vectors.shape[1] - 1
+    columns, last = np.empty((len(items), len(_COLUMNS)), np.float32), vectors.shape[1] - 1
     for query in range(len(sources)):
         source = sources[query]
         for at in range(offsets[query], offsets[query + 1]):
@@ -122,6 +131,7 @@ def _likeness(
                 cosine += vectors[source, column] * vectors[item, column]
                 plain += np.float32(content[source, column]) * np.float32(content[item, column])
             cosine -= vectors[source, last] * vectors[item, last]
-            columns[at, 0], columns[at, 1] = cosine, cosine + vectors[item, last]
-            columns[at, 2] = plain / 127**2
+            columns[at, _COLUMNS.similarity] = cosine
+            columns[at, _COLUMNS.score] = cosine + vectors[item, last]
+            columns[at, _COLUMNS.content] = plain / 127**2
     return columns

@@ -5,19 +5,20 @@ import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from recsys import api
-from recsys.api import Encoder, History, OfferQueries, Ragged, decoded, put, terms_of
-from recsys_plugins.shared.hashed_features import bag_sums
+from recsys.api import Encoder, OfferHistory, OfferQueries, Ragged, decoded, put, terms_of
+from recsys_plugins.shared.hashed_features import embedding_sums
 
 _MOST_PRODUCTS = 100_000  # that training draws from, those with offers first
 _AT_ONCE = 100_000
 
 
-class Triplet(Encoder):
+class Triplet(Encoder[OfferQueries, OfferHistory]):
     """Embeddings of words and 4-grams, trained with the batch-hard triplet loss."""
 
     name = "triplet"
     pipelines = ("matching",)
-    saved = ("embeddings", "vectors")
+    saved = ("embeddings",)
+    derived = ("vectors",)
 
     class Options(api.Options):
         width: PositiveInt = 128
@@ -38,24 +39,24 @@ class Triplet(Encoder):
         if len(self.embeddings):
             self.vectors = put(self.vectors, rows, self.vectors_of(self.catalog.texts.take(rows)))
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: OfferHistory) -> None:
         from recsys_plugins.training.triplet import train_triplet
 
-        matches, seed = history.table.drop_nulls("product"), self.context.settings.seed
-        owners = matches["product"].to_numpy()
+        matches, seed = np.flatnonzero(history.products >= 0), self.context.settings.seed
+        owners = history.products[matches]
         rows = np.random.default_rng(seed).permutation(len(self.catalog))
         rows = rows[np.argsort(~np.isin(rows, owners), kind="stable")][:_MOST_PRODUCTS]
         names = self.catalog.texts.take(rows).packed()
         in_order = rows[np.argsort(decoded(names))]  # look-alikes become neighbours
-        texts = names.put(np.arange(len(owners)) + len(rows), OfferQueries.of_table(matches).texts)
+        texts = names.put(np.arange(len(owners)) + len(rows), history.queries(matches).texts)
         terms = terms_of(texts)
         buckets = int(np.clip(4 * len(np.unique(terms.values)), 256, self.options.most_buckets))
-        bags = terms._replace(values=terms.values % buckets)
+        feature_ids = terms._replace(values=terms.values % buckets)
         members = np.arange(texts.size)
         groups = Ragged.from_groups(np.r_[rows, owners], members, len(self.catalog)).take(in_order)
-        counts = np.bincount(bags.values, minlength=buckets)
+        counts = np.bincount(feature_ids.values, minlength=buckets)
         rarity = np.log(1 + texts.size / (1 + counts)).astype(np.float32)
-        self.embeddings = train_triplet(bags, groups, rarity, self.options, seed)
+        self.embeddings = train_triplet(feature_ids, groups, rarity, self.options, seed)
         self.vectors = self.vectors_of(self.catalog.texts)
 
     def encode(self, queries: OfferQueries) -> np.ndarray:
@@ -66,8 +67,8 @@ class Triplet(Encoder):
         vectors = np.empty((texts.size, self.options.width), np.float32)
         for start in range(0, texts.size, _AT_ONCE):
             terms = terms_of(texts.take(slice(start, start + _AT_ONCE)))
-            bags = terms._replace(values=terms.values % len(self.embeddings))
-            sums = bag_sums(bags, self.embeddings)
+            feature_ids = terms._replace(values=terms.values % len(self.embeddings))
+            sums = embedding_sums(feature_ids, self.embeddings)
             lengths = np.linalg.norm(sums, axis=1, keepdims=True)
             vectors[start : start + _AT_ONCE] = sums / lengths.clip(1e-9)
         return vectors

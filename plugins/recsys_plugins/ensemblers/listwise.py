@@ -5,7 +5,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from recsys import api
 from recsys.api import Candidates, Ensembler, Examples, Features, Network, Objective, kernel
-from recsys_plugins.ensemblers.weighted_sum import probabilities_of, weight_vector, weighted_sums
+from recsys_plugins.shared.probabilities import probabilities_of, weight_vector, weighted_sums
 from recsys_plugins.shared.scaling import scaling_of, standardised
 
 
@@ -22,7 +22,7 @@ class Listwise(Ensembler):
         prior: dict[str, float] = {}  # by `scorer.feature`; absent features are skipped
         prior_bias: float = 0.0
         reads: list[str] = []  # the scorers whose features it learns from; all, if none is named
-        leads: bool = False  # also give it each feature's lead over the best other candidate
+        margins: bool = False  # also give it each feature's margin over the best other candidate
         hidden: tuple[PositiveInt, PositiveInt] = (96, 32)
         members: int = Field(1, ge=1, le=16)  # networks averaged, each validated on its own fold
         dropout: float = Field(0.0, ge=0, lt=1)
@@ -81,7 +81,7 @@ class Listwise(Ensembler):
 
     def _inputs(self, candidates: Candidates, features: Features) -> np.ndarray:
         values = features.values.compress(self._read, 1) if self.options.reads else features.values
-        return _with_leads(values, candidates.offsets) if self.options.leads else values
+        return _with_margins(values, candidates.offsets) if self.options.margins else values
 
     def _log_odds(self, candidates: Candidates, logits: np.ndarray) -> np.ndarray:
         if self.objective == "approval":
@@ -111,7 +111,7 @@ def _platt(log_odds: np.ndarray, slope: float, intercept: float) -> np.ndarray:
 
 
 @kernel
-def _with_leads(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def _with_margins(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """The features, then each less the best that another candidate of its query has."""
     width = values.shape[1]
     inputs = np.empty((len(values), 2 * width), np.float32)
@@ -126,9 +126,9 @@ def _with_leads(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
                 second[column] = lesser if lesser > second[column] else second[column]
                 best[column] = value if value > first else first
         for row in range(offsets[query], offsets[query + 1]):
-            own, leads = inputs[row, :width], inputs[row, width:]
+            own, margins = inputs[row, :width], inputs[row, width:]
             for column in range(width):
                 value, first, runner_up = values[row, column], best[column], second[column]
                 rival = runner_up if value == first else first
-                own[column], leads[column] = value, value - rival if rival > -np.inf else value
+                own[column], margins[column] = value, value - rival if rival > -np.inf else value
     return inputs

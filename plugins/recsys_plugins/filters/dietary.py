@@ -5,23 +5,32 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, Filter, ReplacementQueries, Scorer, kernel, put, settings_of
+from recsys.api import (
+    Candidates,
+    Filter,
+    ReplacementQueries,
+    Scorer,
+    column_numbers,
+    kernel,
+    put,
+    replacement_settings,
+)
 
 _STATED, _SATISFIED, _ALCOHOLIC, _ORGANIC = range(4)
 _KEPT_MASKS = 64
 
 
-class Dietary(Filter, Scorer):
+class Dietary(Filter[ReplacementQueries], Scorer[ReplacementQueries]):
     """As a filter, the hard rules. As a scorer, the preferences, such as organic."""
 
     name = "dietary"
     pipelines = ("replacement",)
     enforces = ("needs",)
     features = ("unsafe", "added_claims", "organic_lost", "organic_gained", "alcohol_lost")
-    saved = ("facts",)
+    derived = ("facts",)
 
     def setup(self) -> None:
-        self.diets = settings_of(self.context).diets
+        self.diets = replacement_settings(self.context).diets
         self.facts = np.zeros((0, 4), np.uint64)
         self._masks: dict[tuple[int, ...], np.ndarray] = {}  # see `eligible`
         # Asking for alcohol-free rules out alcohol; a cola need not say that it has none.
@@ -75,6 +84,9 @@ class Dietary(Filter, Scorer):
         return reasons
 
 
+_COLUMNS = column_numbers(Dietary.features)
+
+
 @kernel
 def _safe(
     facts: np.ndarray,
@@ -106,16 +118,16 @@ def _preferences(
     offsets: np.ndarray,
     items: np.ndarray,
 ) -> np.ndarray:
-    columns = np.empty((len(items), 5), np.float32)
+    columns = np.empty((len(items), len(_COLUMNS)), np.float32)
     for query in range(len(sources)):
         source = sources[query]
         expected = facts[source, _SATISFIED] | needs[query]
         wants_drink = facts[source, _ALCOHOLIC] != 0 and (needs[query] & sober) == 0
         for at in range(offsets[query], offsets[query + 1]):
             item = items[at]
-            columns[at, 0] = not safe[at]
-            columns[at, 1] = (facts[item, _STATED] & ~expected) != 0
-            columns[at, 2] = facts[source, _ORGANIC] > facts[item, _ORGANIC]
-            columns[at, 3] = facts[source, _ORGANIC] < facts[item, _ORGANIC]
-            columns[at, 4] = wants_drink and facts[item, _ALCOHOLIC] == 0
+            columns[at, _COLUMNS.unsafe] = not safe[at]
+            columns[at, _COLUMNS.added_claims] = (facts[item, _STATED] & ~expected) != 0
+            columns[at, _COLUMNS.organic_lost] = facts[source, _ORGANIC] > facts[item, _ORGANIC]
+            columns[at, _COLUMNS.organic_gained] = facts[source, _ORGANIC] < facts[item, _ORGANIC]
+            columns[at, _COLUMNS.alcohol_lost] = wants_drink and facts[item, _ALCOHOLIC] == 0
     return columns

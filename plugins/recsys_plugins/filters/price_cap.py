@@ -7,7 +7,7 @@ from recsys.api import Candidates, Filter, ReplacementQueries, kernel, units_for
 _ROUNDING = 1 + 1e-9
 
 
-class PriceCap(Filter):
+class PriceCap(Filter[ReplacementQueries]):
     """Both one unit and the suggested quantity must be under the cap. An unknown price is not."""
 
     name = "price-cap"

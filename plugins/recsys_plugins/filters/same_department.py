@@ -3,10 +3,10 @@
 import numpy as np
 
 from recsys import api
-from recsys.api import Candidates, Filter, History, ReplacementQueries, kernel
+from recsys.api import Candidates, Filter, ImpressionHistory, ReplacementQueries, kernel
 
 
-class SameDepartment(Filter):
+class SameDepartment(Filter[ReplacementQueries, ImpressionHistory]):
     """Keeps to the source's first category level, where it has one."""
 
     name = "same-department"
@@ -19,9 +19,9 @@ class SameDepartment(Filter):
     def setup(self) -> None:
         self.active = True
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: ImpressionHistory) -> None:
         enough = self.options.below_approvals
-        self.active = enough is None or int(history.table["approved"].sum()) < enough
+        self.active = enough is None or history.all_approvals < enough
 
     def keep(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         return _in_department(self.active, self.catalog.categories, queries.sources, *candidates)

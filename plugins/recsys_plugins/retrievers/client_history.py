@@ -1,6 +1,6 @@
 """What this client took before."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from pydantic import PositiveInt
@@ -8,23 +8,25 @@ from pydantic import PositiveInt
 from recsys import api
 from recsys.api import (
     Candidates,
-    History,
+    HashTable,
     Ragged,
     Retriever,
     Scorer,
     SetHistory,
     SetQueries,
+    column_numbers,
     kernel,
+    key_of,
     row_of,
     scratch,
 )
 from recsys_plugins.shared.set_log import SetLog
-from recsys_plugins.shared.sparse_scores import Tally, slots
+from recsys_plugins.shared.sparse_scores import SparseScores, slots
 
 _BUCKETS = 4096  # for a client's brands, and for their categories
 
 
-class ClientHistory(Retriever, Scorer):
+class ClientHistory(Retriever[SetQueries, SetHistory], Scorer[SetQueries, SetHistory]):
     """How often and how lately a client took a product, its brand and its category."""
 
     name = "client-history"
@@ -48,28 +50,37 @@ class ClientHistory(Retriever, Scorer):
 
     def setup(self) -> None:
         self.log = SetLog(self.options.depth)
-        self.clients: dict[str, int] = {}
+        self.clients = HashTable(1, np.int32)  # each one's key in the log, counting from 1
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: SetHistory) -> None:
         self.setup()
         self.observe(history)
 
-    def observe(self, history: History) -> None:
-        assert isinstance(history, SetHistory)
-        clients, named = self.clients, history.heads["client_id"].to_list()
-        owners = [at for at, client in enumerate(named) if client]
-        keys = [clients.setdefault(named[at], len(clients)) for at in owners]
-        self.log.add(history, np.array(keys, np.int64), np.array(owners, np.int64))
+    def observe(self, history: SetHistory) -> None:
+        keys = self._keys(history.heads["client_id"])
+        owners = np.flatnonzero(keys)
+        slots = self.clients.claim(keys[owners])
+        numbers = self.clients.rows[:, 0]
+        new = np.unique(slots[numbers[slots] == 0])
+        numbers[new] = self.log.latest.size + 1 + np.arange(len(new))
+        self.log.add(history, numbers[slots].astype(np.int64) - 1, owners)
+
+    def forget(self, client_ids: Sequence[str]) -> None:
+        keys = self._keys(client_ids)
+        numbers = self.clients.get(keys)[:, 0]
+        known = numbers[numbers > 0] - 1
+        self.log.latest.ends[known] = self.log.latest.starts[known]
+        self.clients.remove(keys)
 
     def retrieve(self, queries: SetQueries, count: int) -> Candidates:
-        return queries.once(self, self._tally)[0].best(queries, count)
+        return queries.once(self, self._sparse_scores)[0].best(queries, count)
 
     def score(self, queries: SetQueries, candidates: Candidates) -> np.ndarray:
-        tally, summaries = queries.once(self, self._tally)
+        scores, summaries = queries.once(self, self._sparse_scores)
         catalog, shares = self.catalog, scratch("client shares", 2 * _BUCKETS)
-        own = tally.of(queries, candidates)
+        own = scores.of(queries, candidates)
         return _features(
-            own, *candidates, *tally, summaries, catalog.brands, catalog.leaves, shares
+            own, *candidates, *scores, summaries, catalog.brands, catalog.leaves, shares
         )
 
     def explain(
@@ -78,16 +89,23 @@ class ClientHistory(Retriever, Scorer):
         times = round(np.expm1(features["times"]))
         return [f"in {times} of this client's recent sets"] if times else ()
 
-    def _tally(self, queries: SetQueries) -> tuple[Tally, np.ndarray]:
-        keys = np.array(
-            [self.clients.get(client or "", -1) for client in queries.clients], np.int64
-        )
+    def _keys(self, client_ids: Iterable[str | None]) -> np.ndarray:
+        codes = map(self.context.names.code, client_ids)
+        return np.array([code and key_of(code, 0) for code in codes], np.int64)
+
+    def _sparse_scores(self, queries: SetQueries) -> tuple[SparseScores, np.ndarray]:
+        keys = self.clients.get(self._keys(queries.clients))[:, 0].astype(np.int64) - 1
         log, size = self.log, len(self.catalog)
         present = scratch("barred", size, bool)
-        *tally, summaries = _read(
+        *scores, summaries = _read(
             keys, queries.items, log.latest, log.sets, log.pace, slots(size), present
         )
-        return Tally(*tally), summaries
+        return SparseScores(*scores), summaries
+
+
+_COLUMNS = column_numbers(ClientHistory.features)
+_OWN = _COLUMNS.days_since + 1  # the first features are of the product itself
+_SETS, _REPEATS = range(2)  # the last are of the query
 
 
 @kernel
@@ -100,7 +118,7 @@ def _read(
     slots: np.ndarray,
     present: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
-    """A tally of the first six features, and each query's last two."""
+    """Sparse scores of the products that each client took, and a summary of each query."""
     starts, ends, products = sets
     room = 0
     for key in keys:
@@ -108,7 +126,7 @@ def _read(
             for number in row_of(latest, key):
                 room += ends[number] - starts[number]
     offsets, filled = np.zeros(len(keys) + 1, np.int64), 0
-    targets, figures = np.empty(room, np.int32), np.zeros((room, 6), np.float32)
+    targets, values = np.empty(room, np.int32), np.zeros((room, _OWN), np.float32)
     summaries = np.zeros((len(keys), 2), np.float32)
     for query in range(len(keys)):
         offsets[query + 1] = filled
@@ -127,22 +145,23 @@ def _read(
             for at in range(starts[number], ends[number]):
                 if not slots[products[at]]:
                     targets[filled] = products[at]
-                    figures[filled, 4], figures[filled, 5] = since, days
+                    values[filled, _COLUMNS.sets_since] = since
+                    values[filled, _COLUMNS.days_since] = days
                     filled += 1
                     slots[products[at]] = filled
                 slot = slots[products[at]] - 1
-                figures[slot, 0] += (0.2 + fresh) * (0.1 + alike)
-                figures[slot, 1] += 1
-                figures[slot, 2] += fresh
-                figures[slot, 3] += alike
-        summaries[query, 0] = len(numbers)
+                values[slot, _COLUMNS.habit] += (0.2 + fresh) * (0.1 + alike)
+                values[slot, _COLUMNS.times] += 1
+                values[slot, _COLUMNS.lately] += fresh
+                values[slot, _COLUMNS.with_these] += alike
+        summaries[query, _SETS] = len(numbers)
         for item in own:
             present[item] = False
-            summaries[query, 1] += (slots[item] > 0) / len(own)
+            summaries[query, _REPEATS] += (slots[item] > 0) / len(own)
         for slot in range(offsets[query], filled):
             slots[targets[slot]] = 0
         offsets[query + 1] = filled
-    return offsets, targets[:filled], figures[:filled], summaries
+    return offsets, targets[:filled], values[:filled], summaries
 
 
 @kernel
@@ -152,30 +171,34 @@ def _features(
     items: np.ndarray,
     taken_offsets: np.ndarray,
     taken: np.ndarray,
-    figures: np.ndarray,
+    values: np.ndarray,
     summaries: np.ndarray,
     brands: np.ndarray,
     leaves: np.ndarray,
     shares: np.ndarray,
 ) -> np.ndarray:
-    features = np.zeros((len(items), 10), np.float32)
+    features = np.zeros((len(items), len(_COLUMNS)), np.float32)
     for query in range(len(summaries)):
         history, total = range(taken_offsets[query], taken_offsets[query + 1]), 1e-9
         for at in history:
-            shares[brands[taken[at]] % _BUCKETS] += figures[at, 1]
-            shares[leaves[taken[at]] % _BUCKETS + _BUCKETS] += figures[at, 1]
-            total += figures[at, 1]
+            shares[brands[taken[at]] % _BUCKETS] += values[at, _COLUMNS.times]
+            shares[leaves[taken[at]] % _BUCKETS + _BUCKETS] += values[at, _COLUMNS.times]
+            total += values[at, _COLUMNS.times]
         for at in range(offsets[query], offsets[query + 1]):
             brand, leaf = brands[items[at]], leaves[items[at]]
-            features[at, 4] = features[at, 5] = np.nan
-            if own[at, 1]:
-                for column in range(6):
-                    features[at, column] = np.log1p(
-                        own[at, column] * (20 if column in (0, 3) else 1)
-                    )
-            features[at, 6] = np.sqrt(shares[brand % _BUCKETS] / total) if brand else 0
-            features[at, 7] = np.sqrt(shares[leaf % _BUCKETS + _BUCKETS] / total) if leaf else 0
-            features[at, 8], features[at, 9] = np.log1p(summaries[query, 0]), summaries[query, 1]
+            features[at, _COLUMNS.sets_since] = features[at, _COLUMNS.days_since] = np.nan
+            if own[at, _COLUMNS.times]:
+                for column in range(_OWN):
+                    is_small = column in (_COLUMNS.habit, _COLUMNS.with_these)
+                    features[at, column] = np.log1p(own[at, column] * (20 if is_small else 1))
+            features[at, _COLUMNS.brand_share] = (
+                np.sqrt(shares[brand % _BUCKETS] / total) if brand else 0
+            )
+            features[at, _COLUMNS.category_share] = (
+                np.sqrt(shares[leaf % _BUCKETS + _BUCKETS] / total) if leaf else 0
+            )
+            features[at, _COLUMNS.sets] = np.log1p(summaries[query, _SETS])
+            features[at, _COLUMNS.repeats] = summaries[query, _REPEATS]
         for at in history:
             shares[brands[taken[at]] % _BUCKETS] = 0
             shares[leaves[taken[at]] % _BUCKETS + _BUCKETS] = 0

@@ -6,20 +6,19 @@ from pydantic import PositiveFloat, PositiveInt
 from recsys import api
 from recsys.api import (
     Candidates,
-    History,
-    Queries,
     Ragged,
     Retriever,
     Scorer,
     SetHistory,
+    SetQueries,
     best_positions,
     kernel,
 )
 from recsys_plugins.shared.set_log import SetLog
-from recsys_plugins.shared.sparse_scores import EQUAL, Tally, spread, squashed
+from recsys_plugins.shared.sparse_scores import EQUAL, SUM, SparseScores, spread, squashed
 
 
-class CoOccurrence(Retriever, Scorer):
+class CoOccurrence(Retriever[SetQueries, SetHistory], Scorer[SetQueries, SetHistory]):
     """The most alike past sets vote for their items. It learns from live feedback at once."""
 
     name = "co-occurrence"
@@ -35,21 +34,20 @@ class CoOccurrence(Retriever, Scorer):
     def setup(self) -> None:
         self.log = SetLog(self.options.depth)
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: SetHistory) -> None:
         self.setup()
         self.observe(history)
 
-    def observe(self, history: History) -> None:
-        assert isinstance(history, SetHistory)
+    def observe(self, history: SetHistory) -> None:
         self.log.add(history, history.items.values, history.owners)
 
-    def retrieve(self, queries: Queries, count: int) -> Candidates:
-        return queries.once(self, self._tally).best(queries, count)
+    def retrieve(self, queries: SetQueries, count: int) -> Candidates:
+        return queries.once(self, self._sparse_scores).best(queries, count)
 
-    def score(self, queries: Queries, candidates: Candidates) -> np.ndarray:
-        return squashed(queries.once(self, self._tally).of(queries, candidates), 0.01)
+    def score(self, queries: SetQueries, candidates: Candidates) -> np.ndarray:
+        return squashed(queries.once(self, self._sparse_scores).of(queries, candidates), 0.01)
 
-    def _tally(self, queries: Queries) -> Tally:
+    def _sparse_scores(self, queries: SetQueries) -> SparseScores:
         log, items = self.log, queries.items
         shared = spread(items, EQUAL, log.latest, EQUAL, log.sets.size)
         fading = log.pace / self.options.half_life
@@ -83,7 +81,7 @@ def _nearest(
             other = sets[first + at]
             sizes = size * (set_ends[other] - set_starts[other])
             age = (len(set_starts) - other) * fading
-            likeness[at] = shared[first + at, 0] ** 2 / (sizes * (1 + age))
+            likeness[at] = shared[first + at, SUM] ** 2 / (sizes * (1 + age))
         for at in best_positions(likeness, count):
             nearest[filled], votes[filled] = sets[first + at], likeness[at]
             filled += 1

@@ -5,20 +5,19 @@ import polars as pl
 
 from recsys.api import (
     Candidates,
-    History,
-    Ragged,
+    ImpressionHistory,
     ReplacementQueries,
     Retriever,
     Scorer,
     grown,
-    recency,
-    settings_of,
 )
 from recsys_plugins.shared.indexes.walks import WALKS, Links, walk
-from recsys_plugins.shared.sparse_scores import Tally
+from recsys_plugins.shared.sparse_scores import SparseScores
 
 
-class EngagementGraph(Retriever, Scorer):
+class EngagementGraph(
+    Retriever[ReplacementQueries, ImpressionHistory], Scorer[ReplacementQueries, ImpressionHistory]
+):
     """Walks along and against approvals. As a scorer, the strength of each kind of walk."""
 
     name = "engagement-graph"
@@ -32,16 +31,18 @@ class EngagementGraph(Retriever, Scorer):
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         size = len(self.catalog)
         for links in (self.outward, self.inward):
-            starts, ends, values = links.rows
-            links.rows = Ragged(grown(starts, size), grown(ends, size), values)
-            links.totals = grown(links.totals, size)
+            links.rows, links.totals = links.rows.grown(size), grown(links.totals, size)
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: ImpressionHistory) -> None:
         self.outward, self.inward = Links(len(self.catalog)), Links(len(self.catalog))
-        self._add(history.table, recency(history.table, settings_of(self.context).half_life_days))
+        self.observe(history)
 
-    def observe(self, history: History) -> None:
-        self._add(history.table, np.ones(len(history.table)))
+    def observe(self, history: ImpressionHistory) -> None:
+        approved = history.approved
+        sources, candidates = history.sources[approved], history.candidates[approved]
+        weights = history.weights()[approved]
+        self.outward.add(sources, candidates, weights)
+        self.inward.add(candidates, sources, weights)
 
     def retrieve(self, queries: ReplacementQueries, count: int) -> Candidates:
         return queries.once(self, self._walk).best(queries, count)
@@ -50,11 +51,5 @@ class EngagementGraph(Retriever, Scorer):
         strengths = queries.once(self, self._walk).of(queries, candidates)[:, 1:]
         return np.sqrt(np.sqrt(strengths))  # a scale that a network can use
 
-    def _walk(self, queries: ReplacementQueries) -> Tally:
+    def _walk(self, queries: ReplacementQueries) -> SparseScores:
         return walk(self.outward, self.inward, queries.sources)
-
-    def _add(self, table: pl.DataFrame, weights: np.ndarray) -> None:
-        approved = table["approved"].to_numpy()
-        sources, candidates = (table[name].to_numpy()[approved] for name in ("source", "candidate"))
-        self.outward.add(sources, candidates, weights[approved])
-        self.inward.add(candidates, sources, weights[approved])

@@ -13,7 +13,7 @@ class Hnsw(Retriever):
     """An encoder's nearest products. Small catalogs and small shelves are searched exactly."""
 
     name = "hnsw"
-    saved = ("neighbours",)
+    derived = ("neighbours",)
 
     class Options(api.Options):
         encoder: str
@@ -28,6 +28,9 @@ class Hnsw(Retriever):
         self.neighbours.changed(rows)
 
     def fit(self, history: History) -> None:
+        self.rebuild()
+
+    def rebuild(self) -> None:
         self.neighbours.build(self.encoder.vectors)
 
     def fold(self) -> None:

@@ -8,11 +8,12 @@ import polars as pl
 
 from recsys.api import (
     Candidates,
-    KeyTable,
+    MultiMap,
     OfferQueries,
     Ragged,
     Retriever,
     Scorer,
+    column_numbers,
     gtin_keys,
     is_digit,
     kernel,
@@ -37,17 +38,17 @@ _SHORTEST_PART = 5
 _MOST_WORDS = 32  # of a title, that are searched for part numbers
 
 
-class Identifiers(Retriever, Scorer):
+class Identifiers(Retriever[OfferQueries], Scorer[OfferQueries]):
     """GTINs and ISBNs, a brand with a part number, a part number in the title, an equal name."""
 
     name = "identifiers"
     pipelines = ("matching",)
     features = tuple(_REASONS)
-    saved = ("keys", "table", "has_parts")
+    derived = ("keys", "table", "has_parts")
 
     def setup(self) -> None:
         self.keys = Ragged.empty(dtype=np.int64)  # each product's
-        self.table = KeyTable()
+        self.table = MultiMap()
         self.has_parts = False
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
@@ -64,7 +65,7 @@ class Identifiers(Retriever, Scorer):
         found = Candidates(*self.table.find(queries.once(self, self._offer_keys), count))
         if not len(found.items):
             return found
-        shared = self.score(queries, found)[:, :-1]
+        shared = self.score(queries, found)[:, _COLUMN_OF_KIND]
         return found.where(shared.sum(axis=1) > 0)  # an edit may have dropped the key
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
@@ -79,6 +80,10 @@ class Identifiers(Retriever, Scorer):
         offers = queries.offers
         titles = normalise_all(offers["title"]) if any(offers["brand"]) else queries.texts
         return _keys(offers, queries.texts, titles, search_text=self.has_parts)
+
+
+_COLUMNS = column_numbers(Identifiers.features)
+_COLUMN_OF_KIND = (_COLUMNS.gtin, _COLUMNS.mpn, _COLUMNS.name, _COLUMNS.part)
 
 
 def _keys(
@@ -160,7 +165,7 @@ def _add_part(keys: np.ndarray, filled: int, text: np.ndarray, start: int, end: 
 
 @kernel
 def _shared(offsets: np.ndarray, items: np.ndarray, asked: Ragged, keys: Ragged) -> np.ndarray:
-    features = np.zeros((len(items), 5), np.float32)
+    features = np.zeros((len(items), len(_COLUMNS)), np.float32)
     for query in range(len(offsets) - 1):
         for position in range(offsets[query], offsets[query + 1]):
             both_have_gtins = False
@@ -168,6 +173,8 @@ def _shared(offsets: np.ndarray, items: np.ndarray, asked: Ragged, keys: Ragged)
                 for wanted in row_of(asked, query):
                     both_have_gtins |= key & 3 == _GTIN and wanted & 3 == _GTIN
                     if key == wanted:
-                        features[position, key & 3] = 1
-            features[position, 4] = both_have_gtins and not features[position, _GTIN]
+                        features[position, _COLUMN_OF_KIND[key & 3]] = 1
+            features[position, _COLUMNS.other_gtin] = (
+                both_have_gtins and not features[position, _COLUMNS.gtin]
+            )
     return features

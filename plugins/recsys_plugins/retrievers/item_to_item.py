@@ -3,7 +3,7 @@
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from recsys import api
-from recsys.api import History, SetHistory
+from recsys.api import SetHistory
 from recsys_plugins.shared.linked_products import LinkedProducts
 
 
@@ -20,10 +20,9 @@ class ItemToItem(LinkedProducts):
         half_life: PositiveFloat | None = 120.0  # days
         size_discount: NonNegativeFloat = 0.5  # a set weighs its size to the minus this
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: SetHistory) -> None:
         from recsys_plugins.training.pairs import co_counts, ease
 
-        assert isinstance(history, SetHistory)
         options = self.options
         counts = co_counts(history, len(self.catalog), options.half_life, options.size_discount)
         self.links, self.weights = ease(counts, options.penalty, options.block, options.links)

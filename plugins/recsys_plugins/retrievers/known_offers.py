@@ -7,13 +7,15 @@ from pydantic import Field, PositiveInt
 from recsys import api
 from recsys.api import (
     Candidates,
-    History,
+    OfferHistory,
     OfferQueries,
     Ragged,
     Retriever,
     Scorer,
+    column_numbers,
     grown,
     kernel,
+    put,
     row_of,
 )
 from recsys_plugins.shared.indexes.lexical import COSINE, LexicalIndex
@@ -23,13 +25,14 @@ from recsys_plugins.shared.wording.profiles import profiles_of
 NONE = -1  # the product of an offer that has none
 
 
-class KnownOffers(Retriever, Scorer):
+class KnownOffers(Retriever[OfferQueries, OfferHistory], Scorer[OfferQueries, OfferHistory]):
     """Labelled offers, in an index of their own. Those with no product count against a match."""
 
     name = "known-offers"
     pipelines = ("matching",)
     features = ("count", "nearest", "mean", "nearest_none", "over_none", "same_merchant", "price")
-    saved = ("titles", "texts", "products", "merchants", "prices", "by_product", "profiles")
+    saved = ("texts", "products", "merchants", "prices")
+    derived = ("titles", "by_product", "profiles")
 
     class Options(api.Options):
         per_product: PositiveInt = 16  # the latest are kept
@@ -49,31 +52,32 @@ class KnownOffers(Retriever, Scorer):
         self._all = np.ones(len(self.products), bool)
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
-        size = len(self.catalog)
-        for name in ("by_product", "profiles"):
-            starts, ends, values = getattr(self, name)
-            setattr(self, name, Ragged(grown(starts, size), grown(ends, size), values))
+        self.by_product = self.by_product.grown(len(self.catalog))
+        self.profiles = self.profiles.grown(len(self.catalog))
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: OfferHistory) -> None:
         recency = pl.int_range(pl.len(), 0, -1).over("product")
-        kept = (recency <= self.options.per_product) | pl.col("product").is_null()
-        offers = self._read(history.table.filter(kept))
-        queries, self.products, self.merchants, self.prices = offers
-        self.texts = queries.texts
-        self.titles.build(self._terms(queries))
+        is_kept = (recency <= self.options.per_product) | pl.col("product").is_null()
+        kept = history.table.select(is_kept).to_series().arg_true().to_numpy()
+        queries, self.products = history.queries(kept), history.products[kept]
+        self.texts, self.merchants, self.prices = queries.texts, queries.merchants, queries.prices
+        self.rebuild()
+        self.restored()
+
+    def rebuild(self) -> None:
+        self.titles.build(pieces_of(self.texts))
         matched = np.flatnonzero(self.products >= 0).astype(np.int32)
         self.by_product = Ragged.from_groups(self.products[matched], matched, len(self.catalog))
         self.profiles = profiles_of(self.texts, self.by_product)
-        self.restored()
 
-    def observe(self, history: History) -> None:
-        queries, products, merchants, prices = self._read(history.table)
+    def observe(self, history: OfferHistory) -> None:
+        queries, products = history.queries(), history.products
         rows = np.arange(len(products)) + len(self.products)
         self.titles.put(rows, self._terms(queries))
         self.texts = self.texts.put(rows, queries.texts)
-        self.products = api.put(self.products, rows, products)
-        self.merchants = api.put(self.merchants, rows, merchants)
-        self.prices = api.put(self.prices, rows, prices)
+        self.products = put(self.products, rows, products)
+        self.merchants = put(self.merchants, rows, queries.merchants)
+        self.prices = put(self.prices, rows, queries.prices)
         self._all = grown(self._all, len(self.products), True)
         offers: dict[int, list[int]] = {}
         for row, product in zip(rows.tolist(), products.tolist(), strict=True):
@@ -113,12 +117,8 @@ class KnownOffers(Retriever, Scorer):
     def _terms(self, queries: OfferQueries) -> Ragged:
         return queries.once("pieces", lambda _: pieces_of(queries.texts))
 
-    def _read(
-        self, offers: pl.DataFrame
-    ) -> tuple[OfferQueries, np.ndarray, np.ndarray, np.ndarray]:
-        queries = OfferQueries.of_table(offers)
-        products = offers["product"].fill_null(NONE).to_numpy(writable=True)
-        return queries, products, queries.merchants, queries.prices
+
+_COLUMNS = column_numbers(KnownOffers.features)
 
 
 @kernel
@@ -162,7 +162,7 @@ def _features(
     known: tuple,
 ) -> np.ndarray:
     (merchants, prices), (by_product, known_merchants, known_prices) = asked, known
-    features = np.full((len(items), 7), np.nan, np.float32)
+    features = np.full((len(items), len(_COLUMNS)), np.nan, np.float32)
     for query in range(len(offsets) - 1):
         read = bounds[query]
         for position in range(offsets[query], offsets[query + 1]):
@@ -177,12 +177,15 @@ def _features(
                     ratio = prices[query] / known_prices[offer]
                     price = max(price, min(ratio, 1 / ratio))
                 read += 1
-            features[position, 0], features[position, 5] = np.log1p(len(offers)), same_merchant
+            features[position, _COLUMNS.count] = np.log1p(len(offers))
+            features[position, _COLUMNS.same_merchant] = same_merchant
             if len(offers):
-                features[position, 1], features[position, 2] = nearest, total / len(offers)
+                features[position, _COLUMNS.nearest] = nearest
+                features[position, _COLUMNS.mean] = total / len(offers)
             if price >= 0:
-                features[position, 6] = price
+                features[position, _COLUMNS.price] = price
         none = cosines[read, COSINE] if read < bounds[query + 1] else 0
         for position in range(offsets[query], offsets[query + 1]):
-            features[position, 3], features[position, 4] = none, features[position, 1] - none
+            features[position, _COLUMNS.nearest_none] = none
+            features[position, _COLUMNS.over_none] = features[position, _COLUMNS.nearest] - none
     return features

@@ -1,14 +1,23 @@
 """Products whose names share rare words and letter sequences with the query."""
 
 from math import isqrt
-from typing import Any
 
 import numpy as np
 import polars as pl
 from pydantic import Field, PositiveInt
 
 from recsys import api
-from recsys.api import Candidates, Ragged, Retriever, Scorer, kernel, row_of, terms_of
+from recsys.api import (
+    Candidates,
+    OfferQueries,
+    Queries,
+    Ragged,
+    Retriever,
+    Scorer,
+    kernel,
+    row_of,
+    terms_of,
+)
 from recsys_plugins.shared.indexes.lexical import LexicalIndex
 
 
@@ -17,7 +26,7 @@ class Lexical(Retriever, Scorer):
 
     name = "lexical"
     features = ("cosine", "query_covered", "product_covered")
-    saved = ("names",)
+    derived = ("names",)
 
     class Options(api.Options):
         grams: bool = True  # whole words only, if false
@@ -37,18 +46,18 @@ class Lexical(Retriever, Scorer):
     def fold(self) -> None:
         self.names.fold(self.context.lock)
 
-    def retrieve(self, queries: Any, count: int) -> Candidates:
+    def retrieve(self, queries: Queries, count: int) -> Candidates:
         terms, allowed = queries.once(self, self._terms), queries.shelf.allowed
         budget = min(self.options.postings, 2 * isqrt(len(allowed) * count))
         return self.names.search(
             terms, count, allowed, queries.excluded, budget, self.options.within
         )
 
-    def score(self, queries: Any, candidates: Candidates) -> np.ndarray:
+    def score(self, queries: Queries, candidates: Candidates) -> np.ndarray:
         return self.names.similarity(queries.once(self, self._terms), candidates)
 
-    def _terms(self, queries: Any) -> Ragged:
-        if self.context.pipeline == "matching":
+    def _terms(self, queries: Queries) -> Ragged:
+        if isinstance(queries, OfferQueries):
             return queries.terms if self.options.grams else terms_of(queries.texts, grams=False)
         return Ragged(*_terms_of_items(queries.items, self.names.terms))
 

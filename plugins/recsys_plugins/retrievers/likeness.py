@@ -9,12 +9,12 @@ from pydantic import PositiveInt
 from recsys import api
 from recsys.api import (
     Candidates,
-    History,
-    Queries,
     Ragged,
     Retriever,
     Scorer,
     SetHistory,
+    SetQueries,
+    column_numbers,
     expected_counts,
     kernel,
     put,
@@ -23,10 +23,8 @@ from recsys.api import (
 )
 from recsys_plugins.shared.sparse_scores import slots, spread, strongest
 
-_WORDS = 1 << 18  # hashed
 
-
-class Likeness(Retriever, Scorer):
+class Likeness(Retriever[SetQueries, SetHistory], Scorer[SetQueries, SetHistory]):
     """Shared words, brand and category, and a similar price."""
 
     name = "likeness"
@@ -41,23 +39,26 @@ class Likeness(Retriever, Scorer):
         "price_gap",
         "price",
     )
-    saved = ("words", "rarity", "norms", "holders", "weights")
+    saved = ("appeal",)
+    derived = ("words", "rarity", "norms", "holders", "weights")
 
     class Options(api.Options):
         depth: PositiveInt = 100  # the products that are proposed for each word
 
     def setup(self) -> None:
         self.words = Ragged.empty()  # of each product
-        self.rarity = np.ones(_WORDS, np.float32)  # squared inverse document frequency
+        self.rarity = np.zeros(0, np.float32)  # squared inverse document frequency, by bucket
+        self.appeal = np.zeros(0, np.float32)  # of each trained product, by how often it is chosen
         self.norms = np.zeros(0, np.float32)  # what makes a product's vector of unit length
         self.holders, self.weights = Ragged.empty(), np.zeros(0, np.float32)  # of each word
         self._replaced = 0
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         words = terms_of(self.catalog.texts.take(rows), grams=False)
-        words = words._replace(values=words.values % _WORDS)
+        buckets = len(self.rarity) or 1 << int(np.clip(np.log2(len(words.values) + 1) + 4, 14, 18))
+        words = words._replace(values=words.values % buckets)
         if not self.words.size:
-            frequencies = np.bincount(words.values, minlength=_WORDS)
+            frequencies = np.bincount(words.values, minlength=buckets)
             self.rarity = (np.log((len(rows) + 2) / (frequencies + 1)) ** 2).astype(np.float32)
         owners = np.repeat(np.arange(len(rows)), words.lengths)
         squares = np.bincount(owners, self.rarity[words.values], len(rows))
@@ -66,35 +67,41 @@ class Likeness(Retriever, Scorer):
         if self.holders.size:
             self._file(words.values, rows[owners])
 
-    def fit(self, history: History) -> None:
-        assert isinstance(history, SetHistory)
+    def fit(self, history: SetHistory) -> None:
         expected = expected_counts(np.bincount(history.items.values, minlength=len(self.catalog)))
-        merits = self.norms * (expected / (expected + 1)) ** 0.25
-        words = self.words.packed()
-        products = np.repeat(np.arange(words.size), words.lengths)
-        holders = Ragged.from_groups(words.values, products, _WORDS)
-        self.holders, self.weights = strongest(
-            np.append(0, holders.ends), holders.values, merits[holders.values], self.options.depth
-        )
+        self.appeal = (expected / (expected + 1)) ** 0.25
+        self._list_holders()
 
-    def retrieve(self, queries: Queries, count: int) -> Candidates:
+    def rebuild(self) -> None:
+        super().rebuild()
+        self._list_holders()
+
+    def retrieve(self, queries: SetQueries, count: int) -> Candidates:
         offsets, words, strengths = _words_of(queries.items, self.words, self.rarity, self.norms)
         sources = Ragged(offsets[:-1], offsets[1:], words)
-        tally = spread(sources, strengths, self.holders, self.weights, len(self.catalog))
-        return tally.best(queries, count)
+        scores = spread(sources, strengths, self.holders, self.weights, len(self.catalog))
+        return scores.best(queries, count)
 
-    def score(self, queries: Queries, candidates: Candidates) -> np.ndarray:
+    def score(self, queries: SetQueries, candidates: Candidates) -> np.ndarray:
         catalog = self.catalog
         traits = (catalog.brands, catalog.leaves, catalog.categories, queries.shelf.prices)
-        names = (self.words, self.rarity, self.norms, slots(_WORDS))
+        names = (self.words, self.rarity, self.norms, slots(len(self.rarity)))
         return _features(candidates.offsets, candidates.items, queries.items, *names, *traits)
 
     def explain(
-        self, queries: Queries, query: int, item: int, features: Mapping[str, float]
+        self, queries: SetQueries, query: int, item: int, features: Mapping[str, float]
     ) -> Sequence[str]:
         if features["same_brand"] > 0:
             return ["the same brand as an item in the set"]
         return ["named like an item in the set"] if features["nearest"] > 0.4 else ()
+
+    def _list_holders(self) -> None:
+        words, merits = self.words.packed(), self.norms * self.appeal
+        products = np.repeat(np.arange(words.size), words.lengths)
+        holders = Ragged.from_groups(words.values, products, len(self.rarity))
+        self.holders, self.weights = strongest(
+            np.append(0, holders.ends), holders.values, merits[holders.values], self.options.depth
+        )
 
     def _file(self, words: np.ndarray, products: np.ndarray) -> None:
         """List live products under their words, ahead of those that were there."""
@@ -113,9 +120,12 @@ class Likeness(Retriever, Scorer):
         self.weights = put(self.weights, places, weights[kept.values])
         self.holders = self.holders.put(changed, kept._replace(values=holders[kept.values]))
         self._replaced += len(kept.values)
-        if self._replaced > len(self.weights) // 2 + _WORDS:  # the old lists stay behind as waste
+        if self._replaced > len(self.weights) // 2 + len(self.rarity):  # old lists stay as waste
             self.weights = self.holders._replace(values=self.weights).packed().values
             self.holders, self._replaced = self.holders.packed(), 0
+
+
+_COLUMNS = column_numbers(Likeness.features)
 
 
 @kernel
@@ -151,7 +161,7 @@ def _features(
     categories: np.ndarray,
     prices: np.ndarray,
 ) -> np.ndarray:
-    features = np.zeros((len(candidates), 8), np.float32)
+    features = np.zeros((len(candidates), len(_COLUMNS)), np.float32)
     starts, ends, values = words
     for query in range(len(offsets) - 1):
         own, room, level, priced = row_of(items, query), 1, 0.0, 0
@@ -185,14 +195,17 @@ def _features(
                 same_brand += brands[item] == brand
                 same_leaf += leaves[item] == leaf
                 same_parent += categories[item, 1] == parent
-            features[row, 0], features[row, 2] = np.sqrt(nearest), np.sqrt(elsewhere)
-            features[row, 1] = np.sqrt(total)
-            features[row, 3] = same_brand / len(own) if brand and same_brand else 0
-            features[row, 4] = np.sqrt(same_leaf) if leaf else 0
-            features[row, 5] = np.sqrt(same_parent) if parent else 0
+            features[row, _COLUMNS.nearest] = np.sqrt(nearest)
+            features[row, _COLUMNS.nearest_elsewhere] = np.sqrt(elsewhere)
+            features[row, _COLUMNS.names] = np.sqrt(total)
+            features[row, _COLUMNS.same_brand] = (
+                same_brand / len(own) if brand and same_brand else 0
+            )
+            features[row, _COLUMNS.same_category] = np.sqrt(same_leaf) if leaf else 0
+            features[row, _COLUMNS.same_parent] = np.sqrt(same_parent) if parent else 0
             price = np.log(prices[product]) if prices[product] > 0 else np.nan
-            features[row, 6] = abs(price - level / priced) if priced else np.nan
-            features[row, 7] = price
+            features[row, _COLUMNS.price_gap] = abs(price - level / priced) if priced else np.nan
+            features[row, _COLUMNS.price] = price
         for item in own:
             for at in range(starts[item], ends[item]):
                 slots[values[at]] = 0

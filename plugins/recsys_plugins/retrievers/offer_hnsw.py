@@ -9,7 +9,7 @@ from recsys.api import (
     SPACE,
     Candidates,
     Encoder,
-    History,
+    OfferHistory,
     OfferQueries,
     Ragged,
     Retriever,
@@ -23,13 +23,14 @@ from recsys_plugins.shared.indexes.vectors import VectorIndex, dots
 _NEIGHBOURS = 40  # several may be one product's
 
 
-class OfferHnsw(Retriever, Scorer):
+class OfferHnsw(Retriever[OfferQueries, OfferHistory], Scorer[OfferQueries, OfferHistory]):
     """An encoder's nearest products and known offers. Offers that say too little are left out."""
 
     name = "offer-hnsw"
     pipelines = ("matching",)
     features = ("similarity",)
-    saved = ("vectors", "products", "neighbours")
+    saved = ("vectors", "products")
+    derived = ("neighbours",)
 
     class Options(api.Options):
         encoder: str
@@ -51,14 +52,17 @@ class OfferHnsw(Retriever, Scorer):
         if len(self.products):  # an earlier name stays, as one more known offer
             self._add(self.encoder.vectors[rows], rows)
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: OfferHistory) -> None:
         vectors, products = self._known(history)
         self.vectors = np.concatenate([self.encoder.vectors, vectors])
         self.products = np.concatenate([np.arange(len(self.catalog), dtype=np.int32), products])
-        self.neighbours.build(self.vectors)
+        self.rebuild()
         self.restored()
 
-    def observe(self, history: History) -> None:
+    def rebuild(self) -> None:
+        self.neighbours.build(self.vectors)
+
+    def observe(self, history: OfferHistory) -> None:
         self._add(*self._known(history))
 
     def fold(self) -> None:
@@ -80,11 +84,11 @@ class OfferHnsw(Retriever, Scorer):
         near = self.neighbours.search(self.vectors, encoded, _NEIGHBOURS, self._all, queries.items)
         return near.where(queries.texts.lengths[near.owners] > 0)
 
-    def _known(self, history: History) -> tuple[np.ndarray, np.ndarray]:
-        matches = history.table.drop_nulls("product")
-        queries = OfferQueries.of_table(matches)
+    def _known(self, history: OfferHistory) -> tuple[np.ndarray, np.ndarray]:
+        matches = np.flatnonzero(history.products >= 0)
+        queries = history.queries(matches)
         kept = _entropies(queries.texts) >= self.options.least_entropy
-        return self.encoder.encode(queries)[kept], matches["product"].to_numpy()[kept]
+        return self.encoder.encode(queries)[kept], history.products[matches[kept]]
 
     def _add(self, vectors: np.ndarray, products: np.ndarray) -> None:
         rows = np.arange(len(products)) + len(self.products)

@@ -7,12 +7,12 @@ import polars as pl
 
 from recsys.api import (
     Candidates,
-    History,
-    Queries,
     Ragged,
     Retriever,
     Scorer,
     SetHistory,
+    SetQueries,
+    column_numbers,
     expected_counts,
     grown,
     kernel,
@@ -24,7 +24,7 @@ _ESTABLISHED = 90  # days, after which age stops counting
 _POPULAR = np.log(0.02)  # a share of the sets that is worth a mention
 
 
-class Popularity(Retriever, Scorer):
+class Popularity(Retriever[SetQueries, SetHistory], Scorer[SetQueries, SetHistory]):
     """The log of a product's share of sets, ever and lately. It proposes until its list is full."""
 
     name = "popularity"
@@ -50,15 +50,14 @@ class Popularity(Retriever, Scorer):
         self.first[known:], self.last[known:] = self.today - _ESTABLISHED, self.today
         self._added.update(range(known, size) if known else ())
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: SetHistory) -> None:
         self.counts[:], self.totals[:], self.today = 0, 0, 0.0
         self.observe(history)
         median = np.median(self.counts[:, 0])
         self.middling = self.totals * median / self.totals[0] * (median > 2)
         self.order, self._unsorted = self._sorted(), 0
 
-    def observe(self, history: History) -> None:
-        assert isinstance(history, SetHistory)
+    def observe(self, history: SetHistory) -> None:
         state = (self.counts, self.totals, self.first, self.last)
         self.today = _count(history.items, history.pace, self.today, *state)
         self._unsorted += len(history)
@@ -68,15 +67,15 @@ class Popularity(Retriever, Scorer):
             with self.context.lock:  # a query finds either order whole
                 self.order, self._unsorted = self._sorted(), 0
 
-    def retrieve(self, queries: Queries, count: int) -> Candidates:
+    def retrieve(self, queries: SetQueries, count: int) -> Candidates:
         return Candidates(*_first(self.order, count, queries.shelf.allowed, queries.excluded))
 
-    def score(self, queries: Queries, candidates: Candidates) -> np.ndarray:
+    def score(self, queries: SetQueries, candidates: Candidates) -> np.ndarray:
         state = (self.counts, self.totals, self.first, self.last)
         return _features(*candidates, *queries.items[:2], self.today, *state)
 
     def explain(
-        self, queries: Queries, query: int, item: int, features: Mapping[str, float]
+        self, queries: SetQueries, query: int, item: int, features: Mapping[str, float]
     ) -> Sequence[str]:
         share = features["season"]
         if item in self._added:
@@ -90,6 +89,10 @@ class Popularity(Retriever, Scorer):
         usual = self.totals[2] / self.totals[0]
         merits = expected_counts(ever) * np.where(ever > 0, recent, usual)
         return np.lexsort((-self.catalog.popularity, -merits)).astype(np.int32)
+
+
+_COLUMNS = column_numbers(Popularity.features)
+_SHARES = (_COLUMNS.ever, _COLUMNS.season, _COLUMNS.fortnight, _COLUMNS.days)  # by half-life
 
 
 @kernel
@@ -146,16 +149,18 @@ def _features(
     first: np.ndarray,
     last: np.ndarray,
 ) -> np.ndarray:
-    features = np.empty((len(items), 8), np.float32)
+    features = np.empty((len(items), len(_COLUMNS)), np.float32)
     for query in range(len(starts)):
         size = np.log1p(ends[query] - starts[query])
         for at in range(offsets[query], offsets[query + 1]):
             item = items[at]
             idle, seen = today - last[item], counts[item, 0] > 0
-            for span in range(4):
+            for span in range(len(_SHARES)):
                 count = counts[item, span] * np.exp2(-idle / _HALF_LIVES[span])
-                features[at, span] = np.log((count + 0.3) / (totals[span] + 1))
-            features[at, 4] = np.log1p(idle) if seen else np.nan
-            features[at, 5] = np.log1p(min(today - first[item], _ESTABLISHED)) if seen else 0
-            features[at, 6], features[at, 7] = not seen, size
+                features[at, _SHARES[span]] = np.log((count + 0.3) / (totals[span] + 1))
+            features[at, _COLUMNS.idle] = np.log1p(idle) if seen else np.nan
+            features[at, _COLUMNS.age] = (
+                np.log1p(min(today - first[item], _ESTABLISHED)) if seen else 0
+            )
+            features[at, _COLUMNS.unseen], features[at, _COLUMNS.set_size] = not seen, size
     return features

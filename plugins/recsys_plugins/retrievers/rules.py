@@ -3,7 +3,7 @@
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from recsys import api
-from recsys.api import History, SetHistory
+from recsys.api import SetHistory
 from recsys_plugins.shared.linked_products import LinkedProducts
 
 
@@ -19,10 +19,9 @@ class AssociationRules(LinkedProducts):
         half_life: PositiveFloat | None = 45.0  # days
         size_discount: NonNegativeFloat = 1.0  # a set weighs its size to the minus this
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: SetHistory) -> None:
         from recsys_plugins.training.pairs import co_counts, confidences
 
-        assert isinstance(history, SetHistory)
         options = self.options
         counts = co_counts(history, len(self.catalog), options.half_life, options.size_discount)
         self.links, self.weights = confidences(counts, options.smoothing, options.links)

@@ -3,15 +3,26 @@
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, Ragged, ReplacementQueries, Retriever, kernel, row_of, scratch
+from recsys.api import (
+    Candidates,
+    ImpressionHistory,
+    Ragged,
+    ReplacementQueries,
+    Retriever,
+    kernel,
+    row_of,
+    scratch,
+)
 
 _FOLD_ABOVE = 512  # changed products, which every query looks through until they are folded in
 
 
-class Taxonomy(Retriever):
+class Taxonomy(Retriever[ReplacementQueries, ImpressionHistory]):
+    """The most popular products near the source in the tree of categories."""
+
     name = "taxonomy"
     pipelines = ("replacement",)
-    saved = ("codes", "members")
+    derived = ("codes", "members")
 
     def setup(self) -> None:
         self.codes = np.zeros(0, np.int32)  # every category at every level, sorted
@@ -20,9 +31,15 @@ class Taxonomy(Retriever):
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         if len(rows) == len(self.catalog):
-            self.codes, self.members = _grouped(self.catalog.categories, self.catalog.popularity)
+            self.rebuild()
         else:
             self._recent = np.concatenate([self._recent, rows.astype(np.int32)])
+
+    def fit(self, history: ImpressionHistory) -> None:
+        self.rebuild()  # training hides some of the catalog's popularity while it makes examples
+
+    def rebuild(self) -> None:
+        self.codes, self.members = _grouped(self.catalog.categories, self.catalog.popularity)
 
     def fold(self) -> None:
         with self.context.lock:

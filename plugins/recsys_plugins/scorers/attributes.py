@@ -13,6 +13,7 @@ from recsys.api import (
     Candidates,
     ReplacementQueries,
     Scorer,
+    column_numbers,
     kernel,
     size_ratio,
     units_for,
@@ -22,7 +23,7 @@ _WIDEST = 3.0  # a log ratio beyond this says no more
 _FAR = 1.6  # nor does a gap in size beyond five times
 
 
-class Attributes(Scorer):
+class Attributes(Scorer[ReplacementQueries]):
     """Changes are logs of the candidate's value over the source's, and gaps are their sizes."""
 
     name = "attributes"
@@ -75,6 +76,9 @@ class Attributes(Scorer):
         return f"{pieces:g} x {each}" if pieces > 1 else each
 
 
+_COLUMNS = column_numbers(Attributes.features)
+
+
 @kernel
 def _change(ratio: float) -> float:
     if not 0 < ratio < np.inf:
@@ -97,32 +101,40 @@ def _compare(
     kinds: tuple, measures: tuple, sources: np.ndarray, offsets: np.ndarray, items: np.ndarray
 ) -> np.ndarray:
     (leaves, categories, brands, store_brand), (sizes, prices) = kinds, measures
-    columns = np.full((len(items), 16), np.nan, np.float32)
+    columns = np.full((len(items), len(_COLUMNS)), np.nan, np.float32)
     for query in range(len(sources)):
         source = sources[query]
         source_price = np.log1p(prices[source])
         for at in range(offsets[query], offsets[query + 1]):
             item = items[at]
             if leaves[source]:
-                columns[at, 0] = leaves[source] == leaves[item]
-                columns[at, 1] = _shared_path(categories, source, item)
+                columns[at, _COLUMNS.same_category] = leaves[source] == leaves[item]
+                columns[at, _COLUMNS.shared_path] = _shared_path(categories, source, item)
             if brands[source] and brands[item]:
-                columns[at, 2] = brands[source] == brands[item]
-            columns[at, 3], columns[at, 4] = store_brand[item], store_brand[source]
+                columns[at, _COLUMNS.same_brand] = brands[source] == brands[item]
+            columns[at, _COLUMNS.store_brand] = store_brand[item]
+            columns[at, _COLUMNS.source_store_brand] = store_brand[source]
             size = _change(size_ratio(sizes, source, item))
             price = _change(prices[item] / prices[source])
             if size == size:
                 same_pieces = sizes[item, COUNT] == sizes[source, COUNT]
-                columns[at, 5] = same_pieces and abs(size) < 0.02
-                columns[at, 6], columns[at, 7] = size, min(abs(size), _FAR)
+                columns[at, _COLUMNS.same_size] = same_pieces and abs(size) < 0.02
+                columns[at, _COLUMNS.size_change] = size
+                columns[at, _COLUMNS.size_gap] = min(abs(size), _FAR)
                 units = units_for(sizes, source, item, 1)  # what is still off with this many
-                columns[at, 15] = min(abs(size + _change(units) if units > 1 else size), _FAR)
+                columns[at, _COLUMNS.amount_gap] = min(
+                    abs(size + _change(units) if units > 1 else size), _FAR
+                )
                 packs = 0 if same_pieces else _change(sizes[item, COUNT] / sizes[source, COUNT])
-                columns[at, 8] = min(abs(packs), _FAR)
+                columns[at, _COLUMNS.pack_gap] = min(abs(packs), _FAR)
             if sizes[source, DIMENSION] and sizes[source, AMOUNT]:
-                columns[at, 9] = sizes[source, DIMENSION] != sizes[item, DIMENSION]
+                columns[at, _COLUMNS.other_unit] = (
+                    sizes[source, DIMENSION] != sizes[item, DIMENSION]
+                )
             if price == price:
-                columns[at, 10], columns[at, 11] = price, max(price, 0)
-                columns[at, 12], columns[at, 13] = abs(price) < 0.01, abs(price - size)
-            columns[at, 14] = source_price
+                columns[at, _COLUMNS.price_change] = price
+                columns[at, _COLUMNS.price_rise] = max(price, 0)
+                columns[at, _COLUMNS.same_price] = abs(price) < 0.01
+                columns[at, _COLUMNS.unit_price_gap] = abs(price - size)
+            columns[at, _COLUMNS.source_price] = source_price
     return columns

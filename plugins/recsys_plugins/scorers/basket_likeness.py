@@ -2,21 +2,27 @@
 
 import numpy as np
 
+from recsys import api
 from recsys.api import Candidates, ReplacementQueries, Scorer, kernel
 
 
-class BasketLikeness(Scorer):
+class BasketLikeness(Scorer[ReplacementQueries]):
     """The cosine of the two products' vectors in the selection model, if the bundle has one."""
 
     name = "basket-likeness"
     pipelines = ("replacement",)
-    features = ("cosine",)
+    features = ("similarity",)
+
+    class Options(api.Options):
+        baskets: str = "selection"  # the pipeline that knows them
+
+    def setup(self) -> None:
+        self.selection = self.context.task(self.options.baskets)
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
-        selection = self.context.tasks.get("selection")
-        if selection is None:
+        if self.selection is None:
             return np.full((len(candidates.items), 1), np.nan, np.float32)
-        return _cosines(selection.encoder.vectors, queries.sources, *candidates)
+        return _cosines(self.selection.baskets.vectors, queries.sources, *candidates)
 
 
 @kernel

@@ -4,13 +4,22 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from recsys.api import Candidates, OfferQueries, Ragged, Scorer, compare_quantities, kernel, row_of
+from recsys.api import (
+    Candidates,
+    OfferQueries,
+    Ragged,
+    Scorer,
+    column_numbers,
+    compare_quantities,
+    kernel,
+    row_of,
+)
 from recsys_plugins.shared.wording.codes import BEST, FINDINGS, MIXED, find_codes
 
 _FINDINGS = ("count", "mixed", "best", "worst", "longest", "near_miss", "tail", "head", "digits")
 
 
-class Codes(Scorer):
+class Codes(Scorer[OfferQueries]):
     """Whether each side has the other's model codes, and whether their sizes and counts agree."""
 
     name = "codes"
@@ -36,6 +45,9 @@ class Codes(Scorer):
         return [reason for reason, holds in reasons.items() if holds]
 
 
+_COLUMNS = column_numbers(Codes.features)
+
+
 @kernel
 def _score(
     offsets: np.ndarray,
@@ -45,15 +57,18 @@ def _score(
     names: Ragged,
     name_quantities: Ragged,
 ) -> np.ndarray:
-    features = np.empty((len(items), 2 * FINDINGS + 3), np.float32)
+    features = np.empty((len(items), len(_COLUMNS)), np.float32)
     for query in range(len(offsets) - 1):
         text, stated = row_of(texts, query), row_of(quantities, query)
         for position in range(offsets[query], offsets[query + 1]):
             item, row = items[position], features[position]
-            offer, product = row[:FINDINGS], row[FINDINGS : 2 * FINDINGS]
+            offer = row[_COLUMNS.offer_count :][:FINDINGS]
+            product = row[_COLUMNS.product_count :][:FINDINGS]
             find_codes(text, row_of(names, item), offer)
             find_codes(row_of(names, item), text, product)
             unfound = offer[BEST] < 1 and product[BEST] < 1
-            row[-3] = offer[MIXED] > 0 and product[MIXED] > 0 and unfound
-            row[-2], row[-1] = compare_quantities(stated, row_of(name_quantities, item))
+            row[_COLUMNS.other_code] = offer[MIXED] > 0 and product[MIXED] > 0 and unfound
+            row[_COLUMNS.same_quantity], row[_COLUMNS.other_quantity] = compare_quantities(
+                stated, row_of(name_quantities, item)
+            )
     return features

@@ -7,12 +7,12 @@ import polars as pl
 from pydantic import PositiveFloat
 
 from recsys import api
-from recsys.api import Candidates, History, Scorer, SetHistory, SetQueries, kernel, mixed
+from recsys.api import Candidates, Scorer, SetHistory, SetQueries, kernel, mixed
 
 _ANY = 0  # in place of a value's code
 
 
-class ContextLift(Scorer):
+class ContextLift(Scorer[SetQueries, SetHistory]):
     """Counts find a season's few categories sooner than the set network does.
 
     A column is used only if it makes the held-back sets likelier.
@@ -31,8 +31,7 @@ class ContextLift(Scorer):
         self.shares = np.ones(1, np.float32)  # of all rows, by code
         self.counts = np.zeros(1, np.float32)  # by the hash of a code and a product or category
 
-    def fit(self, history: History) -> None:
-        assert isinstance(history, SetHistory)
+    def fit(self, history: SetHistory) -> None:
         later = history.held_back
         if later is None:
             self._count(history, list(self.codes))

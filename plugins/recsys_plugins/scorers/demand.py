@@ -5,22 +5,19 @@ import polars as pl
 
 from recsys.api import (
     Candidates,
-    History,
+    ImpressionHistory,
     ReplacementQueries,
     Scorer,
+    column_numbers,
     grown,
-    is_dated,
     kernel,
-    recency,
-    settings_of,
 )
 
 _APPROVALS, _ATTEMPTS, _LATELY, _WANTED, _WANTED_LATELY, _SHOWN_LATELY = range(6)
-_AS_IF_NEW = 0.7
 _SHORT = 1 / 8  # of the half-life: what "lately" means
 
 
-class Demand(Scorer):
+class Demand(Scorer[ReplacementQueries, ImpressionHistory]):
     """A candidate's recent approvals, for any source, and its recent turns as a source itself.
 
     Beside them is the catalog's popularity. The others need times: in an undated list of pairs, a
@@ -38,48 +35,38 @@ class Demand(Scorer):
     def setup(self) -> None:
         self.counts = np.zeros((0, 6), np.float32)
         self.dated, self.base_rate = False, 0.5
-        self._earlier: np.ndarray | None = None
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         self.counts = grown(self.counts, len(self.catalog))
 
-    def fit(self, history: History) -> None:
-        table, half_life = history.table, settings_of(self.context).half_life_days
+    def fit(self, history: ImpressionHistory) -> None:
         self.counts = np.zeros((len(self.catalog), 6), np.float32)
-        self.dated = is_dated(table)
-        self.base_rate = (int(table["approved"].sum()) + 1) / (len(table) + 2)
-        self._add(table, recency(table, half_life), recency(table, half_life * _SHORT))
-        self._earlier = self._earlier_popularity() if self.dated and not history.final else None
-
-    def observe(self, history: History) -> None:
-        newest = np.ones(len(history.table))
-        self._add(history.table, newest, newest)
+        self.dated, self.base_rate = history.dated, history.base_rate
+        self.observe(history)
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
-        popularity = self.catalog.popularity if self._earlier is None else self._earlier
-        known = (self.counts, self.dated, self.base_rate, popularity)
+        known = (self.counts, self.dated, self.base_rate, self.catalog.popularity)
         return _demand(*known, queries.sources, *candidates)
 
-    def _earlier_popularity(self) -> np.ndarray:
-        """The catalog's figure counts the held-back period too, so nothing approved there has none.
-
-        The ensembler would learn never to offer a new product. Hiding the figure from some of the
-        products without a history shows it what a new one looks like.
-        """
-        random = np.random.default_rng(self.context.settings.seed)
-        as_if_new = ~self.counts.any(axis=1) & (random.random(len(self.counts)) < _AS_IF_NEW)
-        return np.where(as_if_new, 0, self.catalog.popularity)
-
-    def _add(self, table: pl.DataFrame, weights: np.ndarray, lately: np.ndarray) -> None:
-        sources, items, approved = (
-            table[name].to_numpy() for name in ("source", "candidate", "approved")
-        )
+    def observe(self, history: ImpressionHistory) -> None:
+        sources, items, approved = history.sources, history.candidates, history.approved
+        weights, lately = history.weights(), history.weights(half_lives=_SHORT)
         np.add.at(self.counts[:, _ATTEMPTS], items, weights)
         np.add.at(self.counts[:, _SHOWN_LATELY], items, lately)
         np.add.at(self.counts[:, _APPROVALS], items, weights * approved)
         np.add.at(self.counts[:, _LATELY], items, lately * approved)
         np.add.at(self.counts[:, _WANTED], sources, weights * approved)
         np.add.at(self.counts[:, _WANTED_LATELY], sources, lately * approved)
+
+
+_COLUMNS = column_numbers(Demand.features)
+_COUNTED = (
+    (_COLUMNS.approvals, _APPROVALS),
+    (_COLUMNS.approvals_lately, _LATELY),
+    (_COLUMNS.wanted, _WANTED),
+    (_COLUMNS.wanted_lately, _WANTED_LATELY),
+    (_COLUMNS.shown_lately, _SHOWN_LATELY),
+)
 
 
 @kernel
@@ -92,16 +79,16 @@ def _demand(
     offsets: np.ndarray,
     items: np.ndarray,
 ) -> np.ndarray:
-    columns = np.full((len(items), 8), np.nan, np.float32)
+    columns = np.full((len(items), len(_COLUMNS)), np.nan, np.float32)
     for query in range(len(sources)):
         source_popularity = np.log1p(max(popularity[sources[query]], 0))
         for at in range(offsets[query], offsets[query + 1]):
             item = items[at]
-            columns[at, 6] = np.log(np.float32(1 + max(popularity[item], 0)))
-            columns[at, 7] = source_popularity
+            columns[at, _COLUMNS.popularity] = np.log(np.float32(1 + max(popularity[item], 0)))
+            columns[at, _COLUMNS.source_popularity] = source_popularity
             if dated:
-                for column in range(6):  # a fourth root is a cheap logarithm
-                    columns[at, column] = np.sqrt(np.sqrt(counts[item, column]))
+                for column, count in _COUNTED:  # a fourth root is a cheap logarithm
+                    columns[at, column] = np.sqrt(np.sqrt(counts[item, count]))
                 surprise = counts[item, _APPROVALS] - base_rate * counts[item, _ATTEMPTS]
-                columns[at, _ATTEMPTS] = surprise / (counts[item, _ATTEMPTS] + 5)
+                columns[at, _COLUMNS.rate] = surprise / (counts[item, _ATTEMPTS] + 5)
     return columns

@@ -9,7 +9,7 @@ from recsys import api
 from recsys.api import Candidates, ReplacementQueries, Scorer, decoded
 
 
-class NameDistance(Scorer):
+class NameDistance(Scorer[ReplacementQueries]):
     """`closeness` is 1 for equal names. `worth` adds popularity to it."""
 
     name = "name-distance"

@@ -10,6 +10,7 @@ from recsys.api import (
     Candidates,
     OfferQueries,
     Scorer,
+    column_numbers,
     kernel,
     label_code,
     normalise_all,
@@ -23,13 +24,13 @@ _BRAND_WORDS = 4
 _NO_BRAND = {"", "generic", "unbranded", "unknown", "none", "n a", "na", "other", "no brand"}
 
 
-class OfferFields(Scorer):
+class OfferFields(Scorer[OfferQueries]):
     """Whether the offer names this brand or another, and how near its price is."""
 
     name = "offer-fields"
     pipelines = ("matching",)
     features = ("same_brand", "other_brand", "price_nearness", "price_ratio")
-    saved = ("brands", "all_brands", "currencies")
+    derived = ("brands", "all_brands", "currencies")
 
     def setup(self) -> None:
         self.brands = np.zeros(0, np.int32)  # each product's, as `span_hash` gives it; 0 for none
@@ -56,6 +57,9 @@ class OfferFields(Scorer):
         return [reason for name, reason in reasons.items() if features.get(name)]
 
 
+_COLUMNS = column_numbers(OfferFields.features)
+
+
 def _codes(labels: Sequence[str | None]) -> np.ndarray:
     return np.fromiter(map(label_code, labels), np.int32, len(labels))
 
@@ -77,7 +81,7 @@ def _score(
 ) -> np.ndarray:
     texts, stated_brands, prices, currencies = offers
     names, product_prices, product_currencies = products
-    features = np.full((len(items), 4), np.nan, np.float32)
+    features = np.full((len(items), len(_COLUMNS)), np.nan, np.float32)
     for query in range(len(offsets) - 1):
         text = row_of(texts, query)
         brand = stated_brands[query] or _leading_brand(text, all_brands)
@@ -86,13 +90,14 @@ def _score(
             if brands[item]:
                 same = brand == brands[item] or _names(text, brands[item])
                 other = not same and brand != 0 and not _names(row_of(names, item), brand)
-                features[position, 0], features[position, 1] = same, other
+                features[position, _COLUMNS.same_brand] = same
+                features[position, _COLUMNS.other_brand] = other
             currency = product_currencies[item]
             comparable = currency == currencies[query] or not currency or not currencies[query]
             if comparable and prices[query] > 0 and product_prices[item] > 0:
                 ratio = prices[query] / product_prices[item]
-                features[position, 2] = min(ratio, 1 / ratio)
-                features[position, 3] = min(max(np.log(ratio), -2), 2)
+                features[position, _COLUMNS.price_nearness] = min(ratio, 1 / ratio)
+                features[position, _COLUMNS.price_ratio] = min(max(np.log(ratio), -2), 2)
     return features
 
 

@@ -1,6 +1,6 @@
 """The chance that a client keeps a product if it is sent."""
 
-import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from recsys import api
-from recsys.api import Candidates, History, Scorer, SetHistory, SetQueries, kernel, mixed
+from recsys.api import Candidates, Scorer, SetHistory, SetQueries, kernel, key_of, mixed
 
 _TERMS = 9  # of a product and a client; each column of context adds two
 _MEAN, _PRECISION, _SENT = range(3)  # what is held of each weight
 
 
-class Preference(Scorer):
+class Preference(Scorer[SetQueries, SetHistory]):
     """A logistic model of `kept` from the product, the client's tastes and the context.
 
     It has seen only what was sent, so it is not to be trusted far from what a stylist would send.
@@ -33,35 +33,38 @@ class Preference(Scorer):
         self.weights = np.zeros((0, 3), np.float32)  # by the hash of a term
         self.columns: list[str] = []
         self.outcomes = np.zeros(2, np.int64)  # returned, kept
+        self._forgotten: Counter[int] = Counter()  # how often, by a client's code
 
-    def fit(self, history: History) -> None:
-        assert isinstance(history, SetHistory)
+    def fit(self, history: SetHistory) -> None:
         self.setup()
         self.columns = history.context_columns
         self.observe(history)
 
-    def observe(self, history: History) -> None:
-        assert isinstance(history, SetHistory)
+    def observe(self, history: SetHistory) -> None:
         kept = history.table["kept"]
         if not kept.count():
             return
         if not len(self.weights):
-            size = np.clip(8 * kept.count(), 1 << 18, 1 << 21)
+            size = np.clip(8 * kept.count(), 1 << (18 if history.live else 16), 1 << 21)
             self.weights = np.zeros((size, 3), np.float32)
         judged = kept.is_not_null().to_numpy()
         outcomes = kept.drop_nulls().to_numpy().copy()
         heads = history.heads
         columns = [heads[name] if name in heads else [None] * len(heads) for name in self.columns]
-        askers = _askers(heads["client_id"].to_list(), [list(column) for column in columns])
+        askers = self._askers(heads["client_id"].to_list(), [list(column) for column in columns])
         pairs = (history.owners[judged].astype(np.int64), history.items.values[judged])
         self._run(askers, *pairs, outcomes)
         self.outcomes += np.bincount(outcomes, minlength=2)
+
+    def forget(self, client_ids: Sequence[str]) -> None:
+        """Weights are shared by hashing, so a client's are put out of reach and not removed."""
+        self._forgotten.update(self.context.names.codes(client_ids).tolist())
 
     def score(self, queries: SetQueries, candidates: Candidates) -> np.ndarray:
         if self.outcomes.min() < self.options.least_outcomes:
             return np.full((len(candidates.items), 1), np.nan, np.float32)
         columns = [[context.get(name) for context in queries.contexts] for name in self.columns]
-        askers = _askers(queries.clients, columns)
+        askers = self._askers(queries.clients, columns)
         return self._run(askers, candidates.owners, candidates.items, np.zeros(0, bool))
 
     def explain(
@@ -69,21 +72,22 @@ class Preference(Scorer):
     ) -> Sequence[str]:
         return [f"{features['keep']:.0%} likely to be kept"]
 
+    def _askers(
+        self, clients: Sequence[str | None], columns: Sequence[Sequence[str | None]]
+    ) -> np.ndarray:
+        """A column of codes for each set: its client, then its context. 0 is unknown."""
+        codes = np.array([self.context.names.codes(column) for column in (clients, *columns)])
+        for at, code in enumerate(codes[0].tolist() if self._forgotten else ()):
+            if code in self._forgotten:
+                codes[0, at] = key_of(code, self._forgotten[code])
+        return codes
+
     def _run(
         self, askers: np.ndarray, owners: np.ndarray, items: np.ndarray, outcomes: np.ndarray
     ) -> np.ndarray:
         catalog, precision = self.catalog, 1 / self.options.prior_variance
         traits = (catalog.brands, catalog.leaves, catalog.categories, catalog.prices)
         return _predict_and_learn(self.weights, precision, askers, owners, items, outcomes, *traits)
-
-
-def _askers(clients: Sequence[str | None], columns: Sequence[Sequence[str | None]]) -> np.ndarray:
-    """A row of codes for each set: its client, then its context. 0 is unknown."""
-    codes = [
-        [zlib.crc32(value.encode(errors="replace")) + 1 if value else 0 for value in column]
-        for column in (clients, *columns)
-    ]
-    return np.array(codes, np.int64)
 
 
 @kernel

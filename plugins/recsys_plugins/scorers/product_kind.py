@@ -10,10 +10,11 @@ from recsys.api import (
     START,
     Candidates,
     Filter,
-    History,
+    ImpressionHistory,
     Ragged,
     ReplacementQueries,
     Scorer,
+    column_numbers,
     kernel,
     label_code,
     mixed,
@@ -32,10 +33,11 @@ _GRADE += r"(\d\d?|x*[sl]|m)\b(\s*(?:fl|oz|g\b|ml|\.\d))?"
 _ANYWHERE, _LAST, _IN_CATEGORY = range(3)  # how often a word is seen
 _FOCUSED = 0.25  # a category this uniform holds substitutes whatever their names
 _GRANTED = 60  # agreeing pairs, so that a category of up to thirty products counts as uniform
-_SAME, _NAMED_BY_CANDIDATE, _NAMED_BY_SOURCE, _FOCUS, _OVERLAP, _OTHER_GRADE = range(6)
 
 
-class ProductKind(Scorer, Filter):
+class ProductKind(
+    Scorer[ReplacementQueries, ImpressionHistory], Filter[ReplacementQueries, ImpressionHistory]
+):
     """The word that ends names most often and belongs most to the category is the product's kind.
 
     `word_overlap` leaves the brand out, so that the same thing from another brand comes before
@@ -51,17 +53,8 @@ class ProductKind(Scorer, Filter):
         *("same", "named_by_candidate", "named_by_source"),
         *("category_focus", "word_overlap", "other_grade"),
     )
-    saved = (
-        "words",
-        "rarities",
-        "kinds",
-        "grades",
-        "counts",
-        "leaves",
-        "leaf_focus",
-        "focus",
-        "active",
-    )
+    saved = ("active",)
+    derived = ("words", "rarities", "kinds", "grades", "counts", "leaves", "leaf_focus", "focus")
 
     class Options(api.Options):
         below_approvals: int = 150  # with this many the filter steps aside
@@ -95,8 +88,8 @@ class ProductKind(Scorer, Filter):
         focus = np.where(self.leaves[places] == leaves, self.leaf_focus[places], 1)  # 1 if new
         self.focus = put(self.focus, rows, focus * (leaves != 0))
 
-    def fit(self, history: History) -> None:
-        self.active = int(history.table["approved"].sum()) < self.options.below_approvals
+    def fit(self, history: ImpressionHistory) -> None:
+        self.active = history.all_approvals < self.options.below_approvals
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         kinds = (self.kinds, self.grades, self.focus, self.catalog.leaves)
@@ -106,8 +99,13 @@ class ProductKind(Scorer, Filter):
         if not self.active:
             return np.ones(len(candidates.items), bool)
         features = self.score(queries, candidates)
-        enough = np.where(features[:, _OVERLAP] > 0, 0, _FOCUSED)
-        return (features[:, _NAMED_BY_CANDIDATE] > 0) | (features[:, _FOCUS] > enough)
+        enough = np.where(features[:, _COLUMNS.word_overlap] > 0, 0, _FOCUSED)
+        return (features[:, _COLUMNS.named_by_candidate] > 0) | (
+            features[:, _COLUMNS.category_focus] > enough
+        )
+
+
+_COLUMNS = column_numbers(ProductKind.features)
 
 
 def _words(names: pl.Series, brands: pl.Series) -> Ragged:
@@ -197,7 +195,7 @@ def _compare(
     names: tuple, kinds: tuple, sources: np.ndarray, offsets: np.ndarray, items: np.ndarray
 ) -> np.ndarray:
     ((starts, ends, words), rarities), (kind, grades, focus, leaves) = names, kinds
-    columns = np.zeros((len(items), 6), np.float32)
+    columns = np.zeros((len(items), len(_COLUMNS)), np.float32)
     for query in range(len(sources)):
         source = sources[query]
         wanted = rarities[starts[source] : ends[source]].sum()
@@ -209,11 +207,13 @@ def _compare(
                     found |= words[ours] == words[theirs]
                 shared, total = shared + found * rarities[theirs], total + rarities[theirs]
                 if found and words[theirs] == kind[source]:
-                    columns[at, _NAMED_BY_CANDIDATE] = 1
+                    columns[at, _COLUMNS.named_by_candidate] = 1
                 if found and words[theirs] == kind[item]:
-                    columns[at, _NAMED_BY_SOURCE] = 1
-            columns[at, _SAME] = kind[source] == kind[item] != 0
-            columns[at, _FOCUS] = focus[source] if leaves[source] == leaves[item] else 0
-            columns[at, _OVERLAP] = min(1, 2 * shared / total)
-            columns[at, _OTHER_GRADE] = 0 != grades[source] != grades[item] != 0
+                    columns[at, _COLUMNS.named_by_source] = 1
+            columns[at, _COLUMNS.same] = kind[source] == kind[item] != 0
+            columns[at, _COLUMNS.category_focus] = (
+                focus[source] if leaves[source] == leaves[item] else 0
+            )
+            columns[at, _COLUMNS.word_overlap] = min(1, 2 * shared / total)
+            columns[at, _COLUMNS.other_grade] = 0 != grades[source] != grades[item] != 0
     return columns

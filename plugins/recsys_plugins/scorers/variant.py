@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, OfferQueries, Ragged, Scorer, kernel, row_of
+from recsys.api import Candidates, OfferQueries, Ragged, Scorer, column_numbers, kernel, row_of
 from recsys_plugins.shared.wording import variant_words as words
 from recsys_plugins.shared.wording.alignments import (
     LOOSE,
@@ -28,13 +28,13 @@ _REASONS = {
 }
 
 
-class Variant(Scorer):
+class Variant(Scorer[OfferQueries]):
     """Flags another colour, edition, model number or flavour, and an accessory to the product."""
 
     name = "variant"
     pipelines = ("matching",)
     features = tuple(_REASONS)
-    saved = ("siblings",)
+    derived = ("siblings",)
 
     def setup(self) -> None:
         self.siblings = np.zeros(0, np.int64)
@@ -54,6 +54,9 @@ class Variant(Scorer):
         return [reason for name, reason in _REASONS.items() if features[name]]
 
 
+_COLUMNS = column_numbers(Variant.features)
+
+
 @kernel
 def _score(
     offsets: np.ndarray,
@@ -64,7 +67,7 @@ def _score(
     vocabulary: np.ndarray,
     siblings: np.ndarray,
 ) -> np.ndarray:
-    features = np.empty((len(items), 5), np.float32)
+    features = np.empty((len(items), len(_COLUMNS)), np.float32)
     tables, offers, named_tables, masks = alignments
     roles, name_roles = np.empty((2, MOST_WORDS), np.int64)
     findings = np.empty(FINDINGS, np.float32)
@@ -78,13 +81,17 @@ def _score(
             this, that = (roles, size, shared, named), (name_roles, name_size, name_shared, stated)
             colours, name_colours = stated & words.COLOUR_BITS, named & words.COLOUR_BITS
             row = features[position]
-            row[0] = colours != 0 and name_colours != 0 and not colours & name_colours
-            row[1] = _adds_edition(*this) or _adds_edition(*that)
-            row[2], row[3] = _swaps(offer, size, shared, name, name_size, name_shared, siblings)
-            if row[2]:  # not if a code is merely spaced in another way
+            row[_COLUMNS.colour] = colours != 0 and name_colours != 0 and not colours & name_colours
+            row[_COLUMNS.edition] = _adds_edition(*this) or _adds_edition(*that)
+            row[_COLUMNS.number], row[_COLUMNS.sibling] = _swaps(
+                offer, size, shared, name, name_size, name_shared, siblings
+            )
+            if row[_COLUMNS.number]:  # not if a code is merely spaced in another way
                 find_codes(row_of(names, items[position]), row_of(texts, query), findings)
-                row[2] = not (findings[WORST] == 1 and findings[LONGEST] >= _SURE_CODE)
-            row[4] = _is_accessory(*this) or _is_accessory(*that)
+                row[_COLUMNS.number] = not (
+                    findings[WORST] == 1 and findings[LONGEST] >= _SURE_CODE
+                )
+            row[_COLUMNS.accessory] = _is_accessory(*this) or _is_accessory(*that)
     return features
 
 

@@ -4,7 +4,17 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from recsys import api
-from recsys.api import Candidates, History, OfferQueries, Retriever, Scorer, Shelf, kernel, mixed
+from recsys.api import (
+    Candidates,
+    OfferHistory,
+    OfferQueries,
+    Retriever,
+    Scorer,
+    Shelf,
+    column_numbers,
+    kernel,
+    mixed,
+)
 from recsys_plugins.shared.scaling import scaling_of, standardised
 from recsys_plugins.shared.wording.alignments import (
     LOOSE,
@@ -15,11 +25,10 @@ from recsys_plugins.shared.wording.alignments import (
 )
 from recsys_plugins.shared.wording.pieces import ALONE
 
-_SINGLES, _PAIRS, _CATEGORY, _MERCHANT = range(4)
 _MOST_CLUES = 256  # of one candidate
 
 
-class WordPairs(Scorer):
+class WordPairs(Scorer[OfferQueries, OfferHistory]):
     """A sparse linear model of the words that one side lacks, and of what the other has instead."""
 
     name = "word-pairs"
@@ -41,17 +50,18 @@ class WordPairs(Scorer):
         ]
         self.weights = np.zeros(1, np.float32)
 
-    def fit(self, history: History) -> None:
-        offers = history.table.tail(self.options.most_offers)
-        if offers.is_empty():
+    def fit(self, history: OfferHistory) -> None:
+        latest = slice(-self.options.most_offers, None)
+        offers = history.products[latest]
+        if not len(offers):
             self.weights = np.zeros(1, np.float32)
             return
-        queries = OfferQueries.of_table(offers)
+        queries = history.queries(latest)
         queries.shelf = Shelf(self.catalog.alive, self.catalog.prices)
         candidates = self.retriever.retrieve(queries, 6)
         dense = np.hstack([each.score(queries, candidates) for each in self.beside])
         dense = standardised(dense, scaling_of(dense))
-        right = candidates.items == offers["product"].fill_null(-1).to_numpy()[candidates.owners]
+        right = candidates.items == offers[candidates.owners]
         random = np.random.default_rng(self.context.settings.seed)
         order = np.concatenate(
             [random.permutation(len(offers)) for _ in range(self.options.epochs)]
@@ -65,6 +75,9 @@ class WordPairs(Scorer):
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
         alignments = aligned(queries, candidates, self.catalog)
         return _score(*candidates, alignments, queries.merchants, self.catalog.leaves, self.weights)
+
+
+_COLUMNS = column_numbers(WordPairs.features)
 
 
 @kernel
@@ -82,21 +95,21 @@ def _clues(
     shared, name_shared, count = masks[position, LOOSE], masks[position, NAME_LOOSE], 0
     for at in range(len(offer)):
         word = np.int64(offer[at, ALONE])
-        clues[count] = mixed(word << 1 | shared >> at & 1) << 2 | _SINGLES
-        clues[count + 1] = mixed(word << 32 | category) << 2 | _CATEGORY
+        clues[count] = mixed(word << 1 | shared >> at & 1) << 2 | _COLUMNS.singles
+        clues[count + 1] = mixed(word << 32 | category) << 2 | _COLUMNS.category
         count += 1 + (category != 0)
     for name_at in range(len(name)):
         if count + len(offer) + 2 >= len(clues):
             break
         word, is_shared = np.int64(name[name_at, ALONE]), name_shared >> name_at & 1
-        clues[count] = mixed((word << 1 | is_shared) + merchant) << 2 | _MERCHANT
+        clues[count] = mixed((word << 1 | is_shared) + merchant) << 2 | _COLUMNS.merchant
         count += merchant != 0
         if is_shared:
             continue
-        clues[count] = mixed(~word) << 2 | _SINGLES
+        clues[count] = mixed(~word) << 2 | _COLUMNS.singles
         count += 1
         for at in range(len(offer)):
-            clues[count] = mixed(word << 31 ^ offer[at, ALONE]) << 2 | _PAIRS
+            clues[count] = mixed(word << 31 ^ offer[at, ALONE]) << 2 | _COLUMNS.pairs
             count += not shared >> at & 1
     return count
 
@@ -110,7 +123,10 @@ def _score(
     categories: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
-    features, clues = np.zeros((len(items), 4), np.float32), np.empty(_MOST_CLUES, np.int64)
+    features, clues = (
+        np.zeros((len(items), len(_COLUMNS)), np.float32),
+        np.empty(_MOST_CLUES, np.int64),
+    )
     for query in range(len(offsets) - 1):
         for position in range(offsets[query], offsets[query + 1]):
             category = categories[items[position]]

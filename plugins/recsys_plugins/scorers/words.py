@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from recsys import api
 from recsys.api import (
     Candidates,
-    History,
+    OfferHistory,
     OfferQueries,
     Ragged,
     Scorer,
@@ -23,28 +24,35 @@ from recsys_plugins.shared.wording.word_features import FEATURES, word_features
 _DESCRIPTION_LENGTH = 400  # characters that are read; their tokens fit in a piece set
 
 
-class Words(Scorer):
+class Words(Scorer[OfferQueries, OfferHistory]):
     """Words that one side lacks, weighted by rarity and by how seldom true matches lack them."""
 
     name = "words"
     pipelines = ("matching",)
     features = FEATURES
-    saved = ("rates", "details")
+    saved = ("rates",)
+    derived = ("details",)
+
+    class Options(api.Options):
+        known_offers: str = "known-offers"  # gives each product's usual words
 
     def setup(self) -> None:
-        self.known: KnownOffers = self.context.plugin("known-offers", Scorer)
+        self.known: KnownOffers = self.context.plugin(self.options.known_offers, KnownOffers)
         self.rates = WordRates()
         self.details = Ragged.empty()  # the tokens of each product's other columns
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         self.rates.add_names(self.catalog.texts.take(rows[rows >= self.details.size]))  # once each
-        columns = (products[name].to_list() for name in ("mpn", "category", "description"))
-        self.details = self.details.put(rows, _details(*columns))
+        self.details = self.details.put(rows, _product_details(products))
 
-    def fit(self, history: History) -> None:
-        matches = history.table.drop_nulls("product")
-        offers = OfferQueries.of_table(matches)
-        self.rates.learn(offers.texts, self.catalog.texts.take(matches["product"].to_numpy()))
+    def rebuild(self) -> None:
+        self.rates.recount_names(self.catalog.texts)
+        self.details = _product_details(self.catalog.table)
+
+    def fit(self, history: OfferHistory) -> None:
+        matches = np.flatnonzero(history.products >= 0)
+        names = self.catalog.texts.take(history.products[matches])
+        self.rates.learn(history.queries(matches).texts, names)
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
         columns = (queries.offers["mpn"], queries.offers["description"])
@@ -71,6 +79,10 @@ class Words(Scorer):
             "the offer lacks": [word for word in name if word not in "".join(title)],
         }
         return [f"{side} {' '.join(words)}" for side, words in only.items() if words]
+
+
+def _product_details(products: pl.DataFrame) -> Ragged:
+    return _details(*(products[name].to_list() for name in ("mpn", "category", "description")))
 
 
 def _details(*columns: Sequence[str | None]) -> Ragged:

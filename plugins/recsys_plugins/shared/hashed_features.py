@@ -1,4 +1,4 @@
-"""A product as a bag of hashed features, from which encoders make vectors for new products too."""
+"""A product as hashed features, from which encoders make vectors for new products too."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ import polars as pl
 from recsys.api import Catalog, Ragged, kernel, label_code, mixed, row_of, terms_of
 
 
-def product_bags(
+def hashed_features(
     catalog: Catalog,
     rows: np.ndarray,
     products: pl.DataFrame,
@@ -23,31 +23,36 @@ def product_bags(
         cells = products[column].to_list() if column in products.columns else [None] * len(rows)
         codes.append(np.array([[label_code(cell and str(cell))] for cell in cells], np.int32))
     terms = terms_of(catalog.texts.take(rows), grams=grams)
-    return Ragged.from_offsets(*_bags(terms, np.hstack(codes), buckets))
+    return Ragged.from_offsets(*_hashed(terms, np.hstack(codes), buckets))
 
 
 @kernel
-def _bags(terms: Ragged, codes: np.ndarray, buckets: int) -> tuple[np.ndarray, np.ndarray]:
+def _hashed(terms: Ragged, codes: np.ndarray, buckets: int) -> tuple[np.ndarray, np.ndarray]:
     offsets, filled = np.zeros(len(codes) + 1, np.int64), 0
-    bags = np.empty(len(terms.values) + codes.size, np.int32)
+    feature_ids = np.empty(len(terms.values) + codes.size, np.int32)
     for row in range(len(codes)):
         for term in row_of(terms, row):
-            bags[filled] = term % buckets
+            feature_ids[filled] = term % buckets
             filled += 1
         for column in range(codes.shape[1]):
             if codes[row, column]:
-                bags[filled] = mixed(codes[row, column] * 64 + column) % buckets
+                feature_ids[filled] = mixed(codes[row, column] * 64 + column) % buckets
                 filled += 1
         offsets[row + 1] = filled
-    return offsets, bags[:filled]
+    return offsets, feature_ids[:filled]
 
 
 @kernel
-def bag_sums(bags: Ragged, embeddings: np.ndarray) -> np.ndarray:
-    """The sum of each bag's embeddings: a trained `torch.nn.EmbeddingBag`, without torch."""
-    sums = np.zeros((len(bags.starts), embeddings.shape[1]), np.float32)
+def embedding_sums(feature_ids: Ragged, embeddings: np.ndarray) -> np.ndarray:
+    """Each row's embeddings, summed: a trained `torch.nn.EmbeddingBag`, without torch."""
+    sums = np.zeros((len(feature_ids.starts), embeddings.shape[1]), np.float32)
     for row in range(len(sums)):
-        for bucket in row_of(bags, row):
+        for bucket in row_of(feature_ids, row):
             for column in range(sums.shape[1]):
                 sums[row, column] += embeddings[bucket, column]
     return sums
+
+
+def sum_scales(feature_ids: Ragged) -> np.ndarray:
+    """A column that keeps the sums of many and of few features at one scale."""
+    return (feature_ids.lengths.clip(1)[:, None] ** -0.5).astype(np.float32)

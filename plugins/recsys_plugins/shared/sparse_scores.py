@@ -7,23 +7,25 @@ import numpy as np
 from recsys.api import Candidates, Queries, Ragged, best_positions, kernel, row_of, scratch
 
 EQUAL = np.zeros(0, np.float32)  # in place of weights or strengths that are all 1
+SUM, LARGEST = range(2)  # the values that `spread` gives
+_MERIT = 0  # the first value ranks
 
 
-class Tally(NamedTuple):
-    """For each query, the targets that it reached, and a float32 row of figures for each."""
+class SparseScores(NamedTuple):
+    """For each query, the targets that it reached, and a float32 row of values for each."""
 
     offsets: np.ndarray
     targets: np.ndarray
-    figures: np.ndarray
+    values: np.ndarray
 
     def best(self, queries: Queries, count: int) -> Candidates:
-        """The products with the largest positive first figure, of those a query may get."""
+        """The products with the largest positive first value, of those a query may get."""
         allowed = queries.shelf.allowed
         barred = scratch("barred", len(allowed), bool)
         return Candidates(*_best(*self, count, allowed, *queries.excluded, barred))
 
     def of(self, queries: Queries, candidates: Candidates) -> np.ndarray:
-        """Each candidate's figures, which are 0 if it was not reached."""
+        """Each candidate's values, which are 0 if it was not reached."""
         return _look_up(*self, *candidates, slots(len(queries.shelf.allowed)))
 
 
@@ -34,13 +36,13 @@ def slots(size: int) -> np.ndarray:
 
 def spread(
     sources: Ragged, strengths: np.ndarray, links: Ragged, weights: np.ndarray, targets: int
-) -> Tally:
+) -> SparseScores:
     """The sum and the largest of strength x weight, over the links from each query's sources.
 
     `strengths` and `weights` lie beside the values of `sources` and `links`. A source beyond the
     last row of `links` has none. Every target is less than `targets`.
     """
-    return Tally(*_spread(*sources, strengths, *links, weights, slots(targets), targets))
+    return SparseScores(*_spread(*sources, strengths, *links, weights, slots(targets), targets))
 
 
 def strongest(
@@ -74,7 +76,7 @@ def _spread(
                 reach += link_ends[source] - link_starts[source]
         room += min(reach, size)
     offsets, filled = np.zeros(len(starts) + 1, np.int64), 0
-    targets, figures = np.empty(room, np.int32), np.zeros((room, 2), np.float32)
+    targets, values = np.empty(room, np.int32), np.zeros((room, 2), np.float32)
     for query in range(len(starts)):
         for at in range(starts[query], ends[query]):
             if sources[at] >= len(link_starts):
@@ -89,19 +91,19 @@ def _spread(
                 filled += held == 0
                 slots[np.uint32(target)] = held = held + (held == 0) * filled
                 slot = np.uint32(held - 1)
-                figures[slot, 0] += value
-                figures[slot, 1] = max(figures[slot, 1], value)
+                values[slot, SUM] += value
+                values[slot, LARGEST] = max(values[slot, LARGEST], value)
         for done in range(offsets[query], filled):
             slots[np.uint32(targets[done])] = 0
         offsets[query + 1] = filled
-    return offsets, targets[:filled], figures[:filled]
+    return offsets, targets[:filled], values[:filled]
 
 
 @kernel
 def _best(
     offsets: np.ndarray,
     targets: np.ndarray,
-    figures: np.ndarray,
+    values: np.ndarray,
     count: int,
     allowed: np.ndarray,
     starts: np.ndarray,
@@ -118,7 +120,7 @@ def _best(
             barred[item] = True
         for at in range(len(merits)):
             target = np.uint32(targets[first + at])
-            merits[at] = figures[first + at, 0] * np.float32(allowed[target] > barred[target])
+            merits[at] = values[first + at, _MERIT] * np.float32(allowed[target] > barred[target])
         for item in excluded[starts[query] : ends[query]]:
             barred[item] = False
         for at in best_positions(merits, count):
@@ -133,34 +135,34 @@ def _best(
 def _look_up(
     offsets: np.ndarray,
     targets: np.ndarray,
-    figures: np.ndarray,
+    values: np.ndarray,
     wanted_offsets: np.ndarray,
     wanted: np.ndarray,
     slots: np.ndarray,
 ) -> np.ndarray:
-    found = np.zeros((len(wanted), figures.shape[1]), np.float32)
+    found = np.zeros((len(wanted), values.shape[1]), np.float32)
     for query in range(len(offsets) - 1):
         for at in range(offsets[query], offsets[query + 1]):
             slots[targets[at]] = at + 1
         for position in range(wanted_offsets[query], wanted_offsets[query + 1]):
             if slots[wanted[position]]:
-                for column in range(figures.shape[1]):
-                    found[position, column] = figures[slots[wanted[position]] - 1, column]
+                for column in range(values.shape[1]):
+                    found[position, column] = values[slots[wanted[position]] - 1, column]
         for at in range(offsets[query], offsets[query + 1]):
             slots[targets[at]] = 0
     return found
 
 
 @kernel
-def squashed(figures: np.ndarray, scale: float) -> np.ndarray:
+def squashed(values: np.ndarray, scale: float) -> np.ndarray:
     """In place, a logarithm that is straight within about `scale` of zero and keeps the sign."""
-    for row in range(len(figures)):
-        for column in range(figures.shape[1]):
-            value = figures[row, column]
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            value = values[row, column]
             if value:
                 size = np.log(np.float32(1 + abs(value) / scale))
-                figures[row, column] = size if value > 0 else -size
-    return figures
+                values[row, column] = size if value > 0 else -size
+    return values
 
 
 @kernel

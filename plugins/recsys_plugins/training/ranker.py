@@ -1,5 +1,6 @@
 """The listwise ensembler's network, and how it is trained."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from math import ceil
 from typing import Any
@@ -9,10 +10,11 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from recsys.api import Examples, Network, Ragged, track
+from recsys.api import Examples, Network, Ragged
 from recsys_plugins.shared.scaling import standardised
+from recsys_plugins.training.loop import Validation, minimise, warm_up_and_decay
 
-_CHECKS = 12  # validations during training; each member keeps its best
+_VALIDATIONS = 12  # during training; each member keeps its best
 _ABSENT = -1e4  # the logit of padding
 
 
@@ -126,21 +128,18 @@ def train_ranker(
 
     batches = ceil(len(learners) / options.batch_queries)
     steps = int(np.clip(options.epochs * batches, *options.steps)) if batches else 0
+
+    def losses() -> Iterator[torch.Tensor]:
+        while True:
+            for queries in np.array_split(random.permutation(learners), batches):
+                yield (lists.losses(ranker.train(), queries) * ~held_out[:, queries]).mean()
+
     optimiser = torch.optim.AdamW(
-        ranker.parameters(), weight_decay=options.weight_decay, fused=True
+        ranker.parameters(), options.learning_rate, weight_decay=options.weight_decay, fused=True
     )
     best = _BestMembers(ranker, lists, judges, held_out)
-    for step in track(range(steps), "Training the ensembler"):
-        if step % batches == 0:
-            epoch = np.array_split(random.permutation(learners), batches)
-        queries = epoch[step % batches]
-        pace = min((step + 1) / 20, 1 - step / steps)  # a short warm-up, then down to nothing
-        optimiser.param_groups[0]["lr"] = options.learning_rate * pace
-        optimiser.zero_grad()
-        (lists.losses(ranker.train(), queries) * ~held_out[:, queries]).mean().backward()
-        optimiser.step()
-        if (steps - 1 - step) % ceil(steps / _CHECKS) == 0:
-            best.check()
+    validation, title = Validation(best.check, _VALIDATIONS), "Training the ensembler"
+    minimise(losses(), optimiser, steps, warm_up_and_decay, title, validation=validation)
     best.restore()
 
     logits = np.full(len(inputs), np.nan, np.float32)
@@ -164,7 +163,7 @@ class _BestMembers:
         self.parameters = [each.detach().clone() for each in ranker.parameters()]
 
     @torch.no_grad()
-    def check(self) -> None:
+    def check(self, done: float) -> bool:
         losses = torch.zeros_like(self.losses)
         for part in np.array_split(self.judges, len(self.judges) // 256 + 1):
             losses += (self.lists.losses(self.ranker.eval(), part) * self.held_out[:, part]).sum(1)
@@ -172,6 +171,7 @@ class _BestMembers:
         self.losses[better] = losses[better]
         for kept, current in zip(self.parameters, self.ranker.parameters(), strict=True):
             kept[better] = current[better]
+        return False
 
     @torch.no_grad()
     def restore(self) -> None:

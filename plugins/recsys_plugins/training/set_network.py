@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn import functional
 
 from recsys.api import Ragged
-from recsys_plugins.encoders.set_network import bag_scales
+from recsys_plugins.shared.hashed_features import sum_scales
 
 _GAIN = 4.0  # vectors start small, and the hidden layers would be slow to notice them
 
@@ -51,11 +51,16 @@ class SetModel(nn.Module):
     """A product's vector is its own, if it was chosen at least twice, plus its tokens'."""
 
     def __init__(
-        self, head: Head, counts: np.ndarray, bags: Ragged, sizes: tuple[int, int], options: Any
+        self,
+        head: Head,
+        counts: np.ndarray,
+        feature_ids: Ragged,
+        sizes: tuple[int, int],
+        options: Any,
     ) -> None:
         super().__init__()
         tokens, context_values = sizes
-        self.head, self.bags, self.id_dropout = head, bags, options.id_dropout
+        self.head, self.feature_ids, self.id_dropout = head, feature_ids, options.id_dropout
         self.trust = ((counts - 1) / (counts + 4)).clip(0).astype(np.float32)
         self.places = np.cumsum(self.trust > 0) * (self.trust > 0)
         self.own = _table(self.places.max() + 1, options.width + 1)
@@ -72,10 +77,10 @@ class SetModel(nn.Module):
         return self.own.index_select(0, self.tensor(self.places[products])) * trust[:, None]
 
     def vectors(self, products: np.ndarray) -> torch.Tensor:
-        bags = self.bags.take(products).packed()
-        tokens, starts = self.tensor(bags.values).long(), self.tensor(bags.starts)
+        feature_ids = self.feature_ids.take(products).packed()
+        tokens, starts = self.tensor(feature_ids.values).long(), self.tensor(feature_ids.starts)
         sums = functional.embedding_bag(tokens, self.tokens, starts, mode="sum")
-        return self.own_vectors(products) + sums * self.tensor(bag_scales(bags))
+        return self.own_vectors(products) + sums * self.tensor(sum_scales(feature_ids))
 
     def questions(
         self, vectors: torch.Tensor, members: torch.Tensor, given: torch.Tensor, context: np.ndarray

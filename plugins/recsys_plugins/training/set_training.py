@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from recsys.api import Ragged, SetHistory, expected_counts, track
+from recsys.api import Ragged, SetHistory, expected_counts
+from recsys_plugins.training.loop import Validation, minimise, warm_up_and_decay
 from recsys_plugins.training.set_network import SetModel
 
-_CHECKS = 8  # validations during training
+_VALIDATIONS = 8  # during training
 _JUDGED_SETS = 6000
 _JUDGED_LOGITS = 100_000_000  # fewer sets are judged in a large catalog
 _CONTEXT_DROPOUT = 0.25  # of each column, so that the network can do without any
@@ -71,22 +72,25 @@ class Trainer:
         """Run a share of the schedule, or keep its best point. Returns the share that was kept."""
         model, options = self.model, self.options
         optimiser = torch.optim.AdamW(
-            model.parameters(), weight_decay=options.weight_decay, fused=True
+            model.parameters(), options.learning_rate, weight_decay=options.weight_decay, fused=True
         )
         best, least, kept = None, np.inf, share
-        steps = track(range(ceil(self.steps * share)), "Training the set network")
-        for step, batch in zip(steps, self._batches(), strict=False):
-            pace = min((step + 1) / 20, 1 - step / self.steps)
-            optimiser.param_groups[0]["lr"] = options.learning_rate * pace
-            optimiser.zero_grad()
-            self._sampled_loss(batch).backward()
-            optimiser.step()
-            if judged and (self.steps - 1 - step) % ceil(self.steps / _CHECKS) == 0:
-                loss, done = self.losses(judged).mean(), (step + 1) / self.steps
-                if loss < least:
-                    best, least, kept = deepcopy(model.state_dict()), loss, done
-                elif done - kept > 2.5 / _CHECKS:
-                    break
+
+        def keep_the_best(done: float) -> bool:
+            nonlocal best, least, kept
+            if (loss := self.losses(judged).mean()) < least:
+                best, least, kept = deepcopy(model.state_dict()), loss, done
+            return done - kept > 2.5 / _VALIDATIONS
+
+        minimise(
+            map(self._sampled_loss, self._batches()),
+            optimiser,
+            self.steps,
+            warm_up_and_decay,
+            "Training the set network",
+            validation=Validation(keep_the_best, _VALIDATIONS) if judged else None,
+            share=share,
+        )
         if best:
             model.load_state_dict(best)
         return kept

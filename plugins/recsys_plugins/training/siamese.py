@@ -9,7 +9,8 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
-from recsys.api import Network, track
+from recsys.api import Network
+from recsys_plugins.training.loop import hold_and_decay, minimise
 
 _PRETRAINED_WIDTH = 64
 _CODE_WIDTH = 24
@@ -59,10 +60,13 @@ def train_siamese(
     inputs = {name: torch.from_numpy(array) for name, array in arrays.items()}
     tower = SiameseTower(inputs, buckets, options)
     line = torch.tensor([1.0, -0.6], requires_grad=True)  # in tens
-    optimiser = torch.optim.AdamW([*tower.parameters(), line], weight_decay=0.0, fused=True)
+    optimiser = torch.optim.AdamW(
+        [*tower.parameters(), line], options.learning_rate, weight_decay=0.0, fused=True
+    )
     batch, products = options.batch, len(arrays["codes"])
     steps = int(np.clip(options.epochs * len(pairs) / batch, *options.steps))
-    for step in track(range(steps), "Training the Siamese network"):
+
+    def loss() -> torch.Tensor:
         chosen = random.integers(len(pairs), size=batch)
         rows = np.concatenate([*pairs[chosen].T, random.integers(products, size=batch)])
         given = {name: each[rows] for name, each in inputs.items()}
@@ -73,12 +77,10 @@ def train_siamese(
         # Each approval's random negatives are a sample of this step's strangers.
         sampled = torch.rand(batch, batch) < options.random_negatives / batch * labels[:, None]
         unrelated = 10 * (line[0] * sources @ strangers.T + line[1])
-        loss = functional.binary_cross_entropy_with_logits(shown, labels, reduction="sum")
-        loss = loss + (functional.softplus(unrelated) * sampled).sum()
-        optimiser.param_groups[0]["lr"] = options.learning_rate * min(1, 2 * (1 - step / steps))
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
+        judged = functional.binary_cross_entropy_with_logits(shown, labels, reduction="sum")
+        return judged + (functional.softplus(unrelated) * sampled).sum()
+
+    minimise(iter(loss, None), optimiser, steps, hold_and_decay, "Training the Siamese network")
     slope, intercept = (10 * line).tolist()
     examples = {name: each[:2] for name, each in inputs.items()}
     return Network.export(tower, examples), slope, intercept

@@ -10,26 +10,53 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from recsys.api import Ragged, kernel, track
+from recsys.api import Ragged, kernel
+from recsys_plugins.training.loop import hold_and_decay, minimise
 
 _INITIAL_SPREAD = 0.02
 _DAMPING = 1.0  # keeps a rare word's first steps short
 _APPEAL_PACE = 4.0  # appeal is a logit, so it has further to go than a direction
 
 
+class _Embeddings:
+    """A table, and the optimiser of the rows that its latest sums were made from."""
+
+    def __init__(self, table: np.ndarray, learning_rate: float) -> None:
+        self.table, self.squares = table, np.zeros(len(table), np.float32)
+        self.param_groups: list[dict[str, Any]] = [{"lr": learning_rate}]
+
+    def sums(self, feature_ids: tuple, ids: np.ndarray) -> torch.Tensor:
+        self._rows = (feature_ids, ids)
+        self._sums = torch.from_numpy(_gather(self.table, feature_ids, ids)).requires_grad_()
+        return self._sums
+
+    def zero_grad(self) -> None:
+        self._sums.grad = None
+
+    def step(self) -> None:
+        assert self._sums.grad is not None
+        gradients, rate = self._sums.grad.numpy(), self.param_groups[0]["lr"]
+        _update(self.table, self.squares, *self._rows, gradients, rate)
+
+
 def train_tower(
-    bags: Ragged, buckets: int, pairs: np.ndarray, weights: np.ndarray, options: Any, seed: int
+    feature_ids: Ragged,
+    buckets: int,
+    pairs: np.ndarray,
+    weights: np.ndarray,
+    options: Any,
+    seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Learn from rows of (source, approved candidate).
 
     Returns the embeddings that were trained, after a row of zeros, and the row of each bucket
     and then of each product.
     """
-    random, products = np.random.default_rng(seed), bags.size
+    random, products = np.random.default_rng(seed), feature_ids.size
     table = np.zeros((buckets + products, options.width), np.float32)
-    used = np.unique(bags.values)
+    used = np.unique(feature_ids.values)
     table[used, :-1] = random.normal(0, _INITIAL_SPREAD, (len(used), options.width - 1))
-    squares = np.zeros(len(table), np.float32)
+    embeddings = _Embeddings(table, options.learning_rate)
     # A product that nobody has met is not known to be a bad substitute, so it is no rival.
     met = np.unique(pairs)
 
@@ -41,22 +68,22 @@ def train_tower(
     log_drawn = np.log(drawn).astype(np.float32)
     steps = int(np.clip(options.epochs * len(pairs) / batch, *options.steps))
     chosen = pairs[random.choice(len(pairs), (steps, batch), p=shares)]
-    for step in track(range(steps), "Training the tower"):
-        rows = np.concatenate([*chosen[step].T, random.choice(met, strangers)])
-        words = bags.take(rows).packed()
+
+    def loss(step_pairs: np.ndarray) -> torch.Tensor:
+        rows = np.concatenate([*step_pairs.T, random.choice(met, strangers)])
+        words = feature_ids.take(rows).packed()
         kept = random.random(len(words.values)) >= options.word_dropout
         with_id = random.random(len(rows)) >= options.id_dropout
-        drawn_bags = (words.starts, words.ends, words.values, kept)
+        batch_features = (words.starts, words.ends, words.values, kept)
         ids = np.where(with_id, buckets + rows, -1)
-        sums = torch.from_numpy(_gather(table, drawn_bags, ids)).requires_grad_()
-        _loss(sums, rows, batch, log_drawn, options.temperature).backward()
-        assert sums.grad is not None
-        pace = options.learning_rate * min(1, 2 * (1 - step / steps))
-        _update(table, squares, drawn_bags, ids, sums.grad.numpy(), pace)
+        sums = embeddings.sums(batch_features, ids)
+        return _loss(sums, rows, batch, log_drawn, options.temperature)
+
+    minimise(map(loss, chosen), embeddings, steps, hold_and_decay, "Training the tower")
     table[:, -1] *= _APPEAL_PACE
-    trained = squares > 0
-    embeddings = np.vstack([np.zeros_like(table[:1]), table[trained]])
-    return embeddings, (trained * np.cumsum(trained)).astype(np.int32)
+    trained = embeddings.squares > 0
+    kept = np.vstack([np.zeros_like(table[:1]), table[trained]])
+    return kept, (trained * np.cumsum(trained)).astype(np.int32)
 
 
 def _loss(
@@ -76,7 +103,7 @@ def _loss(
 
 @kernel
 def _scale(kept: np.ndarray, start: int, end: int) -> np.float32:
-    """One over the root of a bag's size, raised to make up for what dropout took."""
+    """One over the root of the number of features, raised to make up for what dropout took."""
     count = 0
     for at in range(start, end):
         count += kept[at]
@@ -84,8 +111,8 @@ def _scale(kept: np.ndarray, start: int, end: int) -> np.float32:
 
 
 @kernel
-def _gather(table: np.ndarray, bags: tuple, ids: np.ndarray) -> np.ndarray:
-    starts, ends, buckets, kept = bags
+def _gather(table: np.ndarray, feature_ids: tuple, ids: np.ndarray) -> np.ndarray:
+    starts, ends, buckets, kept = feature_ids
     sums = np.zeros((len(ids), table.shape[1]), np.float32)
     for row in range(len(ids)):
         scale = _scale(kept, starts[row], ends[row])
@@ -103,13 +130,13 @@ def _gather(table: np.ndarray, bags: tuple, ids: np.ndarray) -> np.ndarray:
 def _update(
     table: np.ndarray,
     squares: np.ndarray,
-    bags: tuple,
+    feature_ids: tuple,
     ids: np.ndarray,
     gradients: np.ndarray,
     pace: float,
 ) -> None:
     """Adagrad, with one sum of squares for each embedding."""
-    starts, ends, buckets, kept = bags
+    starts, ends, buckets, kept = feature_ids
     width = table.shape[1]
     for row in range(len(ids)):
         square = np.float32(0)

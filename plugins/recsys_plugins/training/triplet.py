@@ -6,15 +6,16 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from recsys.api import Ragged, track
+from recsys.api import Ragged
+from recsys_plugins.training.loop import constant, minimise
 
 
 def train_triplet(
-    bags: Ragged, groups: Ragged, weights: np.ndarray, options: Any, seed: int
+    feature_ids: Ragged, groups: Ragged, weights: np.ndarray, options: Any, seed: int
 ) -> np.ndarray:
-    """An embedding per bucket, times its weight. Each of `groups` lists one product's bags.
+    """An embedding per bucket, times its weight. Each of `groups` lists one product's texts.
 
-    Random embeddings already give the cosine of the weighted bags, so training starts from that.
+    Random embeddings already give the cosine of the weighted terms, so training starts from that.
     """
     random = np.random.default_rng(seed)
     torch.manual_seed(seed)
@@ -24,10 +25,11 @@ def train_triplet(
     owners = torch.arange(products).repeat_interleave(offers)
     same = owners[:, None] == owners
     steps = min(options.most_steps, options.epochs * groups.size // products)
-    for _ in track(range(steps if products > 1 else 0), "Training the triplet encoder"):
+
+    def loss() -> torch.Tensor:
         chosen = groups.take(_neighbours(random, groups.size, products))
         picks = random.integers(chosen.lengths[:, None], size=(products, offers))
-        batch = bags.take(chosen.values[(chosen.starts[:, None] + picks).ravel()]).packed()
+        batch = feature_ids.take(chosen.values[(chosen.starts[:, None] + picks).ravel()]).packed()
         kept = random.random(len(batch.values)) >= options.dropout
         sums = table(
             torch.from_numpy(batch.values).long(),
@@ -38,9 +40,10 @@ def train_triplet(
         cosines = vectors @ vectors.T
         hardest_same = cosines.masked_fill(~same, 2).amin(1)
         hardest_other = cosines.masked_fill(same, -2).amax(1)
-        optimiser.zero_grad()
-        (hardest_other - hardest_same + options.margin).relu().mean().backward()
-        optimiser.step()
+        return (hardest_other - hardest_same + options.margin).relu().mean()
+
+    if products > 1:
+        minimise(iter(loss, None), optimiser, steps, constant, "Training the triplet encoder")
     return table.weight.detach().numpy() * weights[:, None]
 
 

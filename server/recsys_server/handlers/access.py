@@ -6,6 +6,7 @@ from enum import IntEnum
 from pathlib import Path
 
 from recsys_server.errors import ForbiddenError, StartError, UnauthenticatedError
+from recsys_server.runtime.listening import read_secret
 from recsys_server.settings import Settings
 
 MIN_TOKEN_LENGTH = 16
@@ -39,13 +40,6 @@ class Access:
             raise UnauthenticatedError("authorization: send 'Bearer TOKEN' with a valid token")
         if max(held) < needed:
             raise ForbiddenError(f"authorization: this needs the {needed.name.lower()} token")
-
-
-def read_secret(path: Path | str) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise StartError(f"cannot read {path}: {error.strerror}") from None
 
 
 def _token(path: Path | str) -> bytes:

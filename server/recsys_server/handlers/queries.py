@@ -34,7 +34,7 @@ class QueryHandlers:
         self.served, self.capacity = served, capacity
 
     def match_offers(self, request: matching.MatchOffersRequest, call: ServicerContext) -> bytes:
-        check(request)
+        check_count(request.offers, "offers")
         model = self.served.model
         task = model.matching
 
@@ -184,6 +184,8 @@ def _match_result(match: Match) -> matching.MatchResult:
         probability=match.probability,
         candidate_id=match.candidate_id or "",
         reason=match.reason,
+        reason_code=match.reason_code,
+        error=Failure.of(match.error).as_message() if match.error else None,
         fallback=_counted(match.fallback, "matching"),
     )
     _add(result.candidates, match.candidates)

@@ -1,20 +1,27 @@
-"""The limits that every request is held to, whatever its method."""
+"""Holding every field of a message to the library's limits."""
 
-import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from recsys.errors import RequestError
-from recsys.limits import MAX_DESCRIPTION_LENGTH, MAX_LIMIT, MAX_LIST_LENGTH, MAX_TEXT_LENGTH
+from recsys.limits import (
+    MAX_DESCRIPTION_LENGTH,
+    MAX_LIMIT,
+    MAX_LIST_LENGTH,
+    MAX_TEXT_LENGTH,
+    amount,
+    listed,
+    short_text,
+)
 
 MAX_ITEMS = 1_000  # offers, requests, products, ids to delete, changes or events in one call
 _LONG_TEXTS = (".description", ".ingredients", ".AttributesEntry.value")
 
-Rule = Callable[[Any], None]  # raises a RequestError whose field is relative to the value
+Rule = Callable[[Any], object]  # raises a RequestError whose field is relative to the value
 
 
 def check(message: Message) -> None:
@@ -27,8 +34,8 @@ def check(message: Message) -> None:
 
 
 def check_count(items: Any, field: str) -> None:
-    if len(items) > MAX_ITEMS:
-        raise RequestError(field, f"may have at most {MAX_ITEMS:,} items, not {len(items):,}")
+    """Refuse a call of too many items."""
+    listed(field, items, MAX_ITEMS)
 
 
 def required(value: str, field: str) -> str:
@@ -53,25 +60,17 @@ def _rule(field: FieldDescriptor) -> Rule:
         rule = check
     elif field.type == field.TYPE_STRING:
         is_long = field.full_name.endswith(_LONG_TEXTS)
-        rule = _text_rule(MAX_DESCRIPTION_LENGTH if is_long else MAX_TEXT_LENGTH)
+        rule = partial(short_text, "", most=MAX_DESCRIPTION_LENGTH if is_long else MAX_TEXT_LENGTH)
     else:
-        rule = _check_limit if field.name == "limit" else _check_number
+        rule = _check_limit if field.name == "limit" else partial(amount, "")
     if field.is_repeated:
         return _list_rule(rule, MAX_LIST_LENGTH if entry is None else MAX_ITEMS)
     return rule
 
 
-def _text_rule(longest: int) -> Rule:
-    def check_text(text: str) -> None:
-        if len(text) > longest:
-            raise RequestError("", f"may have at most {longest:,} characters, not {len(text):,}")
-
-    return check_text
-
-
 def _list_rule(rule: Rule, longest: int) -> Rule:
     def check_list(values: Any) -> None:
-        _check_length(values, longest)
+        listed("", values, longest)
         for position, value in enumerate(values):
             try:
                 rule(value)
@@ -83,22 +82,12 @@ def _list_rule(rule: Rule, longest: int) -> Rule:
 
 def _map_rule(key_rule: Rule, value_rule: Rule) -> Rule:
     def check_map(entries: Any) -> None:
-        _check_length(entries, MAX_LIST_LENGTH)
+        listed("", entries)
         for key, value in entries.items():
             key_rule(key)
             value_rule(value)
 
     return check_map
-
-
-def _check_length(values: Any, longest: int) -> None:
-    if len(values) > longest:
-        raise RequestError("", f"may have at most {longest:,} items, not {len(values):,}")
-
-
-def _check_number(number: float) -> None:
-    if not 0 <= number < math.inf:
-        raise RequestError("", f"must be a finite number that is not negative, not {number}")
 
 
 def _check_limit(limit: int) -> None:

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import grpc
 
 from recsys_server.errors import StartError
-from recsys_server.handlers.access import read_secret
 from recsys_server.settings import Settings
 
 _LONGEST_SOCKET_PATH = 107
@@ -170,3 +169,11 @@ def _check_vacant(path: Path) -> None:
         except OSError:
             pass
     raise StartError(f"another program is using {path}")
+
+
+def read_secret(path: Path | str) -> bytes:
+    """A key, certificate or token, or an error that names its file."""
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise StartError(f"cannot read {path}: {error.strerror}") from None

@@ -126,6 +126,8 @@ class MatchResult(_message.Message):
     CANDIDATE_ID_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     FALLBACK_FIELD_NUMBER: _builtins.int
+    REASON_CODE_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
     offer_id: _builtins.str
     """The offer's id, as it was sent."""
     decision: Global___Decision.ValueType
@@ -140,9 +142,15 @@ class MatchResult(_message.Message):
     """Why this decision was taken."""
     fallback: _builtins.str
     """Empty for a normal result. Otherwise, what was done instead for this offer."""
+    reason_code: _builtins.str
+    """`reason` for programs, such as "manual" or "veto:variant.colour"."""
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Suggestion]:
         """The best candidates first, each with the chance that it is the offer's product."""
+
+    @_builtins.property
+    def error(self) -> _common_pb2.Error:
+        """With DECISION_UNUSABLE, the field of the offer that is out of range, if one is."""
 
     def __init__(
         self,
@@ -155,10 +163,12 @@ class MatchResult(_message.Message):
         candidate_id: _builtins.str = ...,
         reason: _builtins.str = ...,
         fallback: _builtins.str = ...,
+        reason_code: _builtins.str = ...,
+        error: _common_pb2.Error | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_id", b"candidate_id", "candidates", b"candidates", "decision", b"decision", "fallback", b"fallback", "offer_id", b"offer_id", "probability", b"probability", "product_id", b"product_id", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_id", b"candidate_id", "candidates", b"candidates", "decision", b"decision", "error", b"error", "fallback", b"fallback", "offer_id", b"offer_id", "probability", b"probability", "product_id", b"product_id", "reason", b"reason", "reason_code", b"reason_code"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

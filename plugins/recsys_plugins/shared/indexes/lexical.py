@@ -40,7 +40,9 @@ class LexicalIndex:
 
     def build(self, terms: Ragged) -> None:
         """Start afresh with these documents."""
-        buckets = 1 << int(np.clip(np.log2(len(terms.values) + 1) - 2, 17, 22))
+        # Few documents have mostly distinct terms, which need more buckets each than many do.
+        bits = np.log2(len(terms.values) + 1)
+        buckets = 1 << int(np.clip(max(min(bits + 2, 17), bits - 2), 15, 22))
         self.terms = terms
         self.offsets, self.postings = _invert(terms, buckets)
         rarity = 1 + np.log((1 + terms.size) / (1 + np.diff(self.offsets)))

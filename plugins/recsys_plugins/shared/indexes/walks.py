@@ -3,11 +3,11 @@
 import numpy as np
 
 from recsys.api import Ragged, best_positions, kernel, offsets_of
-from recsys_plugins.shared.sparse_scores import Tally, slots
+from recsys_plugins.shared.sparse_scores import SparseScores, slots
 
 # The walks, named for their steps along (out) or against (in) the links.
 WALKS = ("out", "in", "out_out", "out_in", "in_out", "in_in", "peers")
-_TOTAL, _OUT, _OUT_OUT, _OUT_IN, _PEERS = 0, 1, 3, 4, 7  # columns of the figures
+_TOTAL, _OUT, _OUT_OUT, _OUT_IN, _PEERS = 0, 1, 3, 4, 7  # columns of the values
 _MOST_LINKS = 128  # kept for each product and direction, heaviest first
 _FAN = 24  # links followed from each product, except for the walks of one step
 _MOST_REACHED = 2 * _MOST_LINKS + 5 * _FAN * _FAN
@@ -45,10 +45,10 @@ class Links:
             self._room = 2 * len(self.rows.values) + self.rows.size
 
 
-def walk(outward: Links, inward: Links, sources: np.ndarray) -> Tally:
-    """Where walks from each source end. The figures are a total, then each of `WALKS`' strength."""
+def walk(outward: Links, inward: Links, sources: np.ndarray) -> SparseScores:
+    """Where walks from each source end. The values are a total, then each of `WALKS`' strength."""
     graph = ((outward.rows, outward.totals), (inward.rows, inward.totals))
-    return Tally(*_walk(graph, sources, slots(len(outward.totals))))
+    return SparseScores(*_walk(graph, sources, slots(len(outward.totals))))
 
 
 @kernel

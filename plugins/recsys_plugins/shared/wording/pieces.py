@@ -16,6 +16,7 @@ from recsys.api import (
     mixed,
     number_in,
     row_of,
+    slot_among,
     span_hash,
     split_tokens,
 )
@@ -80,28 +81,22 @@ def _pieces_of(texts: Ragged) -> tuple[np.ndarray, np.ndarray]:
 @kernel
 def piece_set() -> np.ndarray:
     """An empty map from pieces to masks, with room for a text and a description."""
-    return np.zeros((_SLOTS, 2), np.int64)
-
-
-@kernel
-def _slot(pieces: np.ndarray, piece: int) -> int:
-    slot = piece & (_SLOTS - 1)
-    while pieces[slot, 0] != piece and pieces[slot, 0] != 0:
-        slot = (slot + 1) & (_SLOTS - 1)
-    return slot
+    return np.zeros(2 * _SLOTS, np.int64)  # a hash table's keys, then their masks
 
 
 @kernel
 def mask_of(pieces: np.ndarray, piece: int) -> int:
-    return pieces[_slot(pieces, piece), 1]
+    """A piece's mask, or 0 if it is not in the set."""
+    return pieces[_SLOTS + slot_among(pieces, _SLOTS, piece)]
 
 
 @kernel
 def add_piece(pieces: np.ndarray, piece: int, mask: int) -> None:
+    """Add bits to a piece's mask. The piece 0 is skipped."""
     if piece:
-        slot = _slot(pieces, piece)
-        pieces[slot, 0] = piece
-        pieces[slot, 1] |= mask
+        slot = slot_among(pieces, _SLOTS, piece)
+        pieces[slot] = piece
+        pieces[_SLOTS + slot] |= mask
 
 
 @kernel

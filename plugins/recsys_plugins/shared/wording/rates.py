@@ -31,12 +31,18 @@ class WordRates:
         self.names = 0
 
     def add_names(self, names: Ragged) -> None:
-        if not self.names:
+        """Count the words of more products' names."""
+        if len(self.counts) == 1:
             # A vocabulary grows about as the root of its texts.
             bits = np.clip(10 + np.log2(names.size + 1) / 1.8, 14, 22)
             self.counts = np.zeros((1 << int(bits), 6), np.float32)
         self.names += names.size
         _count_names(names, self.counts, self.names)
+
+    def recount_names(self, names: Ragged) -> None:
+        """`add_names` in place of all earlier ones. What matches taught is kept."""
+        self.counts[:, :OFFER_SIDE], self.names = 0, 0
+        self.add_names(names)
 
     def learn(self, offers: Ragged, names: Ragged) -> None:
         """Count afresh over true matches: each offer's text beside its product's name."""
@@ -83,12 +89,12 @@ def _count_matches(offers: Ragged, names: Ragged, counts: np.ndarray, general: n
         name_size = read_words(row_of(names, row), tokens, name)
         set_pieces(pieces, offer, offer_size)
         in_offer, _, _, in_name, _, _ = align(pieces, name, name_size)
-        _tally(offer[:offer_size], in_offer, counts, general, OFFER_SIDE)
-        _tally(name[:name_size], in_name, counts, general, NAME_SIDE)
+        _count_side(offer[:offer_size], in_offer, counts, general, OFFER_SIDE)
+        _count_side(name[:name_size], in_name, counts, general, NAME_SIDE)
 
 
 @kernel
-def _tally(
+def _count_side(
     words: np.ndarray, shared: int, counts: np.ndarray, general: np.ndarray, side: int
 ) -> None:
     for at in range(len(words)):

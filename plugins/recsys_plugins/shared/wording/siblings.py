@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recsys.api import Ragged, combined, kernel, row_of
+from recsys.api import Ragged, kernel, key_of, row_of
 from recsys_plugins.shared.wording.pieces import ALONE, KIND, WORD, read_words, word_tables
 
 _MOST_SAMPLED = 4_000_000  # words
@@ -39,9 +39,9 @@ def _gaps(names: Ragged, one_in: int) -> tuple[np.ndarray, np.ndarray]:
     for row in range(len(names.starts)):
         size, whole = read_words(row_of(names, row), tokens, words), 0
         for at in range(size):
-            whole += combined(words[at, ALONE], 0)
+            whole += key_of(words[at, ALONE], 0)
         for at in range(size if size > 2 else 0):
-            gap = whole - combined(words[at, ALONE], 0)
+            gap = whole - key_of(words[at, ALONE], 0)
             if words[at, KIND] == WORD and (gap >> 20) % one_in == 0 and filled < len(gaps):
                 gaps[filled], fillers[filled] = gap, words[at, ALONE]
                 filled += 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recsys.api import Ragged, kernel, row_of
+from recsys.api import Ragged, column_numbers, kernel, row_of
 from recsys_plugins.shared.wording import alignments as masks
 from recsys_plugins.shared.wording import pieces as piece
 from recsys_plugins.shared.wording.alignments import Alignments, words_at
@@ -22,14 +22,8 @@ FEATURES = (
     *("usual_missing", "usual_worst", "usual_found", "rarest_known"),  # against its known offers
     *("rival_weight", "rival_surprise", "any_rival_surprise", "none_weight", "unique_weight"),
 )
-_EXTRA, _STRANGE, _MISSING, _SHARED, _OFFER, _NAME, _USUAL, _RIVALS = (
-    FEATURES.index(first)
-    for first in (
-        *("extra_weight", "strange_weight", "missing_weight", "shared_weight"),
-        *("offer_found", "name_found", "usual_missing", "rival_weight"),
-    )
-)
-_WIDTH = len(FEATURES)
+_COLUMNS = column_numbers(FEATURES)
+_SUMMARY_COLUMNS = column_numbers(_SUMMARY)
 _FILLER_WEIGHT = 0.25  # of a word that no product's name has
 _TINY = 1e-6
 
@@ -49,7 +43,7 @@ def word_features(
 ) -> np.ndarray:
     """`nones` has, for each offer, the nearest of `known_texts` that has no product, or -1."""
     words, offers, names, shared = alignments
-    features = np.empty((len(items), _WIDTH), np.float32)
+    features = np.empty((len(items), len(_COLUMNS)), np.float32)
     explained = np.empty(len(items), np.int64)  # the offer's words that each candidate accounts for
     (tokens, none), pieces = piece.word_tables(), piece.piece_set()
     room, name_room = np.empty((2, MOST_WORDS, 4), np.float32)
@@ -138,19 +132,24 @@ def _summarise(weights: np.ndarray, chosen: int, row: np.ndarray, column: int) -
         worst = max(worst, counts * weights[at, _SURPRISE])
         numbers += counts * weights[at, _IS_NUMBER]
         codes += counts * weights[at, _CODE_WEIGHT]
-    row[column], row[column + 1], row[column + 2] = weight, surprise, worst
-    row[column + 3], row[column + 4] = numbers, codes
+    into = _SUMMARY_COLUMNS
+    row[column + into.weight] = weight
+    row[column + into.surprise] = surprise
+    row[column + into.worst] = worst
+    row[column + into.numbers], row[column + into.codes] = numbers, codes
 
 
 @kernel
 def _describe_offer(weights: np.ndarray, found: np.ndarray, known: int, row: np.ndarray) -> None:
-    _summarise(weights, ~found[masks.LOOSE], row, _EXTRA)
-    _summarise(weights, ~known, row, _STRANGE)
-    _summarise(weights, found[masks.EXACT], row, _SHARED)
-    row[_OFFER] = row[_SHARED] / (row[_SHARED] + row[_EXTRA] + _TINY)
-    row[_OFFER + 1] = known & 1
-    row[_OFFER + 2] = _sum(weights, found[masks.PAIRED], _WEIGHT)
-    row[_OFFER + 3] = np.sqrt(len(weights))
+    _summarise(weights, ~found[masks.LOOSE], row, _COLUMNS.extra_weight)
+    _summarise(weights, ~known, row, _COLUMNS.strange_weight)
+    _summarise(weights, found[masks.EXACT], row, _COLUMNS.shared_weight)
+    row[_COLUMNS.offer_found] = row[_COLUMNS.shared_weight] / (
+        row[_COLUMNS.shared_weight] + row[_COLUMNS.extra_weight] + _TINY
+    )
+    row[_COLUMNS.offer_first] = known & 1
+    row[_COLUMNS.offer_paired] = _sum(weights, found[masks.PAIRED], _WEIGHT)
+    row[_COLUMNS.offer_words] = np.sqrt(len(weights))
 
 
 @kernel
@@ -158,15 +157,16 @@ def _describe_name(
     name: np.ndarray, weights: np.ndarray, found: np.ndarray, pieces: np.ndarray, row: np.ndarray
 ) -> None:
     loose, total = found[masks.NAME_LOOSE], _sum(weights, -1, _WEIGHT) + _TINY
-    _summarise(weights, ~loose, row, _MISSING)
-    row[_NAME], row[_NAME + 1] = 1 - row[_MISSING] / total, loose & 1
-    row[_NAME + 2] = _sum(weights, found[masks.NAME_PAIRED], _WEIGHT) / total
-    row[_NAME + 3] = np.sqrt(len(name))
-    row[_NAME + 4] = _sum(weights, loose & ~found[masks.NAME_EXACT], _WEIGHT)
+    _summarise(weights, ~loose, row, _COLUMNS.missing_weight)
+    row[_COLUMNS.name_found] = 1 - row[_COLUMNS.missing_weight] / total
+    row[_COLUMNS.name_first] = loose & 1
+    row[_COLUMNS.name_paired] = _sum(weights, found[masks.NAME_PAIRED], _WEIGHT) / total
+    row[_COLUMNS.name_words] = np.sqrt(len(name))
+    row[_COLUMNS.name_inexact] = _sum(weights, loose & ~found[masks.NAME_EXACT], _WEIGHT)
     absent = np.float32(0)  # from the offer's description too
     for at in range(len(name)):
         absent += weights[at, _SURPRISE] * (mask_of(pieces, name[at, ALONE]) == 0)
-    row[_NAME + 5] = absent
+    row[_COLUMNS.name_absent] = absent
 
 
 @kernel
@@ -185,8 +185,10 @@ def _compare_profile(
         found, missing = found + has * weight, missing + (1 - has) * weight
         worst = max(worst, (1 - has) * weight)
         rarest = max(rarest, has * rareness * ((form != piece.WORD) | (rareness < 1)))
-    row[_USUAL], row[_USUAL + 1], row[_USUAL + 3] = missing, worst, rarest
-    row[_USUAL + 2] = found / (found + missing)  # NaN with no known offers
+    row[_COLUMNS.usual_missing] = missing
+    row[_COLUMNS.usual_worst] = worst
+    row[_COLUMNS.rarest_known] = rarest
+    row[_COLUMNS.usual_found] = found / (found + missing)  # NaN with no known offers
     return known
 
 
@@ -199,7 +201,7 @@ def _compare_rivals(
     best_at, best_fit, second_fit = -1, -np.inf, -np.inf
     for at, mask in enumerate(explained):
         twice, once = twice | (once & mask), once | mask
-        fit = -features[at, _STRANGE] - features[at, _MISSING] / 2
+        fit = -features[at, _COLUMNS.strange_weight] - features[at, _COLUMNS.missing_weight] / 2
         if fit > best_fit:
             second, second_fit = best, best_fit
             best_at, best, best_fit = at, mask, fit
@@ -207,8 +209,8 @@ def _compare_rivals(
             second, second_fit = mask, fit
     for at, mask in enumerate(explained):
         rival = second if at == best_at else best
-        features[at, _RIVALS] = _sum(weights, rival & ~mask, _WEIGHT)
-        features[at, _RIVALS + 1] = _sum(weights, rival & ~mask, _SURPRISE)
-        features[at, _RIVALS + 2] = _sum(weights, once & ~mask, _SURPRISE)
-        features[at, _RIVALS + 3] = _sum(weights, by_none & ~mask, _WEIGHT)
-        features[at, _RIVALS + 4] = _sum(weights, mask & ~twice & ~by_none, _WEIGHT)
+        features[at, _COLUMNS.rival_weight] = _sum(weights, rival & ~mask, _WEIGHT)
+        features[at, _COLUMNS.rival_surprise] = _sum(weights, rival & ~mask, _SURPRISE)
+        features[at, _COLUMNS.any_rival_surprise] = _sum(weights, once & ~mask, _SURPRISE)
+        features[at, _COLUMNS.none_weight] = _sum(weights, by_none & ~mask, _WEIGHT)
+        features[at, _COLUMNS.unique_weight] = _sum(weights, mask & ~twice & ~by_none, _WEIGHT)

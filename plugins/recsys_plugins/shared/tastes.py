@@ -1,31 +1,31 @@
 """What one client, or one retailer's customers, approve of, whatever is being replaced."""
 
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
 from typing import ClassVar
 
 import numpy as np
-import polars as pl
 
 from recsys.api import (
     Candidates,
-    History,
+    HashTable,
+    ImpressionHistory,
     ReplacementQueries,
     Scorer,
+    column_numbers,
     kernel,
-    party_codes,
-    recency,
-    settings_of,
+    key_of,
     size_ratio,
+    slot_of,
 )
-from recsys_plugins.shared.indexes.keyed_sums import KeyedSums, key_of, slot_of
 
 # Surprise is approvals less those expected. A product is wanted when it is the source.
 _APPROVALS, _ATTEMPTS, _SURPRISE, _WANTED = range(4)
 _PRODUCT, _BRAND, _LABEL, _PRICE_STEP, _TOTAL = range(5)  # what a party has a taste for
+_PRICE_STEPS = 6
 _PRIOR_ATTEMPTS = 4.0
 
 
-class _Tastes(Scorer):
+class Tastes(Scorer[ReplacementQueries, ImpressionHistory]):
     """By product, brand, store or national label, and step in price: how much more often than
     expected the party approved, and how much of what it approved was like this.
     """
@@ -40,69 +40,68 @@ class _Tastes(Scorer):
     column: ClassVar[str]
 
     def setup(self) -> None:
-        self.tastes = KeyedSums(4)
+        self.tastes = HashTable(4)
         self.base_rates = np.full(2, 0.5)  # across categories, and within one
 
+    @abstractmethod
     def parties(self, queries: ReplacementQueries) -> np.ndarray:
-        return queries.clients if self.column == "client_id" else queries.retailers
+        """The code of whoever's tastes count for each query."""
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: ImpressionHistory) -> None:
         self.setup()
-        table = history.table
-        alike, approved = self._alike(table), table["approved"].to_numpy()
+        alike, approved = self._alike(history), history.approved
         self.base_rates = (np.bincount(alike, approved, 2) + 1) / (np.bincount(alike, None, 2) + 2)
-        self._add(table, recency(table, settings_of(self.context).half_life_days))
+        self.observe(history)
 
-    def observe(self, history: History) -> None:
-        self._add(history.table, np.ones(len(history.table)))
+    def observe(self, history: ImpressionHistory) -> None:
+        approved, weights, sources = history.approved, history.weights(), history.sources
+        amounts = np.zeros((len(approved), 4))
+        amounts[:, _APPROVALS], amounts[:, _ATTEMPTS] = approved, 1
+        amounts[:, _SURPRISE] = approved - self.base_rates[self._alike(history)]
+        parties = history.names.codes(history.table[self.column])
+        for keys in _keys(self._traits(), parties, sources, history.candidates):
+            self.tastes.add(keys, amounts * weights[:, None])
+        amounts[:], amounts[:, _WANTED] = 0, weights * approved
+        self.tastes.add(_keys(self._traits(), parties, sources, sources)[_PRODUCT], amounts)
+
+    def erase(self, parties: np.ndarray) -> None:
+        """Remove all that is held of some parties."""
+        values = np.union1d(np.arange(max(len(self.catalog), _PRICE_STEPS)), self.catalog.brands)
+        held = [_held_keys(self.tastes.keys, party, values) for party in parties.tolist()]
+        self.tastes.remove(np.concatenate(held))
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         asked = (self.parties(queries), queries.sources, *candidates)
-        return _tastes(self.tastes.keys, self.tastes.sums, self._traits(), *asked)
+        return _tastes(self.tastes.keys, self.tastes.rows, self._traits(), *asked)
 
     def _traits(self) -> tuple[np.ndarray, ...]:
         catalog = self.catalog
         return catalog.brands, catalog.store_brand, catalog.prices, catalog.sizes
 
-    def _alike(self, table: pl.DataFrame) -> np.ndarray:
+    def _alike(self, history: ImpressionHistory) -> np.ndarray:
         leaves = self.catalog.leaves
-        alike = leaves[table["source"].to_numpy()] == leaves[table["candidate"].to_numpy()]
-        return alike.astype(np.int64)
-
-    def _add(self, table: pl.DataFrame, weights: np.ndarray) -> None:
-        approved = table["approved"].to_numpy()
-        surprise = approved - self.base_rates[self._alike(table)]
-        amounts = np.zeros((len(table), 4))
-        amounts[:, :_WANTED] = np.column_stack([approved, np.ones(len(table)), surprise])
-        parties = party_codes(table[self.column])
-        sources, items = (table[name].to_numpy().astype(int) for name in ("source", "candidate"))
-        for keys in _keys(self._traits(), parties, sources, items):
-            self.tastes.add(keys, amounts * weights[:, None])
-        amounts[:, :_WANTED], amounts[:, _WANTED] = 0, weights * approved
-        self.tastes.add(_keys(self._traits(), parties, sources, sources)[_PRODUCT], amounts)
+        return (leaves[history.sources] == leaves[history.candidates]).astype(np.int64)
 
 
-class ClientApprovals(_Tastes):
-    """The client's own earlier approvals and refusals."""
-
-    name = "client-approvals"
-    column = "client_id"
-
-    def explain(
-        self, queries: ReplacementQueries, query: int, item: int, features: Mapping[str, float]
-    ) -> Sequence[str]:
-        if features["product_lift"] < 0:
-            return ["you have refused it before"]
-        if features["product_approvals"] > 0:
-            return ["you have approved it before"]
-        return ["a brand that you have approved"] if features["brand_lift"] > 0.1 else []
+_COLUMNS = column_numbers(Tastes.features)
+# For each of what a party has a taste for, up to _TOTAL.
+_LIFTS = (_COLUMNS.product_lift, _COLUMNS.brand_lift, _COLUMNS.label_lift, _COLUMNS.price_lift)
+_SHARES = (
+    *(_COLUMNS.product_approvals, _COLUMNS.brand_share),
+    *(_COLUMNS.label_share, _COLUMNS.price_share),
+)
 
 
-class RetailerTaste(_Tastes):
-    """What this retailer's customers approve and refuse."""
-
-    name = "retailer-taste"
-    column = "retailer_id"
+@kernel
+def _held_keys(keys: np.ndarray, party: int, values: np.ndarray) -> np.ndarray:
+    """The party's keys that are in the table, of those for any trait with any of `values`."""
+    held = [key_of(party, _TOTAL)]
+    for trait in range(_TOTAL if keys[slot_of(keys, held[0])] else 0):
+        for value in values:
+            key = key_of(key_of(party, trait), value)
+            if keys[slot_of(keys, key)]:
+                held.append(key)
+    return np.array(held)
 
 
 @kernel
@@ -142,7 +141,7 @@ def _tastes(
     items: np.ndarray,
 ) -> np.ndarray:
     brands, store_brand, prices, sizes = traits
-    columns, values = np.zeros((len(items), 11), np.float32), np.empty(4, np.int64)
+    columns, values = np.zeros((len(items), len(_COLUMNS)), np.float32), np.empty(4, np.int64)
     for query in range(len(sources)):
         party = parties[query]
         overall = slot_of(keys, key_of(party, _TOTAL))
@@ -154,15 +153,17 @@ def _tastes(
             item = items[at]
             values[_PRODUCT], values[_BRAND], values[_LABEL] = item, brands[item], store_brand[item]
             values[_PRICE_STEP] = _price_step(prices, sizes, sources[query], item)
-            columns[at, 8] = evidence
+            columns[at, _COLUMNS.approvals] = evidence
             for trait in range(4):
                 slot = slot_of(keys, key_of(key_of(party, trait), values[trait]))
                 if keys[slot]:
                     approvals, attempts = sums[slot, _APPROVALS], sums[slot, _ATTEMPTS]
-                    columns[at, 2 * trait] = sums[slot, _SURPRISE] / (attempts + _PRIOR_ATTEMPTS)
+                    columns[at, _LIFTS[trait]] = sums[slot, _SURPRISE] / (
+                        attempts + _PRIOR_ATTEMPTS
+                    )
                     share = approvals if trait == _PRODUCT else approvals / (total + 2)
-                    columns[at, 2 * trait + 1] = np.sqrt(share)
+                    columns[at, _SHARES[trait]] = np.sqrt(share)
                     if trait == _PRODUCT:
-                        columns[at, 9] = np.sqrt(attempts)
-                        columns[at, 10] = np.sqrt(sums[slot, _WANTED])
+                        columns[at, _COLUMNS.product_attempts] = np.sqrt(attempts)
+                        columns[at, _COLUMNS.product_wanted] = np.sqrt(sums[slot, _WANTED])
     return columns

@@ -1,0 +1,53 @@
+"""Bringing what the built-in plugins stored in a bundle of format 1 up to date.
+
+Only learned state needs it: whatever is derived is rebuilt.
+"""
+
+import tomllib
+from importlib.resources import files
+
+import numpy as np
+
+from recsys.api import HashTable, NameCodes, State, StoredPipeline, key_of
+
+_BASELINES = {"matching": ["lexical"], "replacement": ["lexical", "taxonomy"]}
+_SUMS = {"engagement": "pairs", "approval-rate": "pairs"}
+_SUMS |= {"client-approvals": "tastes", "retailer-taste": "tastes"}
+
+
+def migrate(stored: StoredPipeline) -> None:
+    """Name the ensembler's inputs, and convert each plugin's options and state."""
+    options = stored.config["options"]
+    features = tomllib.loads(files(__package__).joinpath("format_1.toml").read_text("utf-8"))
+    for label in stored.features:
+        stored.features[label] = features.get(options[label]["plugin"], stored.features[label])
+    stored.config.setdefault("baselines", _BASELINES.get(stored.name))
+    for label in stored.labels("listwise"):
+        options[label]["margins"] = options[label].pop("leads")
+    for plugin, table in _SUMS.items():
+        for label in stored.labels(plugin):
+            stored.plugins[label][table]["rows"] = stored.plugins[label][table]["sums"]
+    for label in stored.labels("client-history"):
+        _hash_clients(stored.plugins[label], stored.task["names"])
+    for label in stored.labels("likeness"):
+        _recover_appeal(stored.plugins[label])
+    for label in stored.labels("popularity"):
+        stored.task["label_counts"] = stored.plugins[label]["counts"][:, 0].astype(np.int64)
+
+
+def _hash_clients(state: State, names: State) -> None:
+    codes, table = NameCodes(), HashTable(1, np.int32)
+    codes.scheme = names["scheme"]
+    codes.restored()
+    keys = np.array([key_of(code, 0) for code in codes.codes(state["clients"])], np.int64)
+    slots = table.claim(keys)
+    table.rows[slots, 0] = np.array(list(state["clients"].values()), np.int32) + 1
+    state["clients"] = State.of(table)
+
+
+def _recover_appeal(state: State) -> None:
+    """Each listed product's weight was its norm times its appeal. The others had less."""
+    listed, norms = state["holders"].values, state["norms"]
+    appeal = state["weights"] / norms[listed]
+    state["appeal"] = np.full(len(norms), appeal.min(initial=1), np.float32)
+    state["appeal"][listed] = appeal
