@@ -16,11 +16,11 @@ import numpy as np
 
 from benchmarks import sidecar
 from benchmarks.harness import Row, main
+from recsys.archive.export import Export
 from recsys_api.v1.admin_pb2 import ReloadRequest
 from recsys_api.v1.feedback_pb2 import RecordFeedbackRequest
 from recsys_client import Client
 from recsys_server.commands.processes import sidecar_process
-from recsys_server.journal.export import export
 
 _WRITERS = 3
 _BATCH = 5
@@ -92,7 +92,7 @@ def lost_or_repeated(
                 process.kill()
                 for writer in writers:
                     writer.result()
-    held = Counter(export(folder / "state", {}).tables["impressions"]["event_id"])
+    held = Counter(Export([folder / "state"]).tables["impressions"]["event_id"])
     expected = Counter(name for number in acknowledged for name in _names(number))
     return expected.total(), (held - expected).total() + (expected - held).total()
 

@@ -1,6 +1,7 @@
 """Live changes, which overlay a loaded bundle in memory. Times are seconds since the epoch."""
 
 import hashlib
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -83,14 +84,29 @@ class ForgetClient:
 
 
 class ClientDigest(str):
-    """Stands for a client's id where the id itself must not be kept."""
+    """Stands for a client's id where the id itself must not be kept.
+
+    Its two parts are the hashes under which bundles of format 1 filed a client.
+    """
+
+    @property
+    def blake2b(self) -> int:
+        """The id's BLAKE2b of 7 bytes."""
+        return int(self[:-8], 16)
+
+    @property
+    def crc32(self) -> int:
+        """The id's CRC-32."""
+        return int(self[-8:], 16)
 
 
 def client_digest(client_id: str) -> ClientDigest:
     """The same for an id and for its digest, so whatever is keyed on it can be erased by either."""
     if isinstance(client_id, ClientDigest):
         return client_id
-    return ClientDigest(hashlib.blake2b(client_id.encode(), digest_size=16).hexdigest())
+    text = client_id.encode(errors="replace")
+    digest = hashlib.blake2b(text, digest_size=7).hexdigest()
+    return ClientDigest(f"{digest}{zlib.crc32(text):08x}")
 
 
 Feedback = ReplacementFeedback | MatchFeedback | SetFeedback

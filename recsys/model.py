@@ -101,9 +101,9 @@ class Model:
         with self.lock:
             return dict(self.catalog.product(self.catalog.row(product_id)))
 
-    def check(self, changes: Sequence[Change]) -> None:
-        """Raise a `RequestError` if `apply` would refuse these changes."""
-        self._live.check(changes)
+    def check(self, changes: Sequence[Change]) -> Sequence[Change]:
+        """The changes as `apply` would make them, or the `RequestError` that it would raise."""
+        return self._live.check(changes)
 
     def apply(self, changes: Sequence[Change], *, check: bool = True) -> None:
         """Make live changes in memory. The next query sees them.

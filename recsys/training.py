@@ -2,13 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from recsys.archive.events import MICROSECONDS
+from recsys.archive.learning import lessons
+from recsys.archive.reading import EventLog
+from recsys.archive.stamps import TIME, without_stamps
 from recsys.bundle.manifest import Manifest
 from recsys.catalog.products import Catalog
-from recsys.catalog.references import journal_positions, with_rows, without_journal_columns
+from recsys.catalog.references import with_rows
 from recsys.compute.progress import track
 from recsys.engine.config import PIPELINES, ConfigSource, resolve
 from recsys.engine.registry import Registry
@@ -30,6 +35,7 @@ def train(
     impressions: TableSource | None = None,
     assortment: TableSource | None = None,
     sets: TableSource | None = None,
+    events: str | Path | Sequence[str | Path] = (),
     only: str | Sequence[str] = (),
     preset: str | Sequence[str] = (),
     config: ConfigSource = None,
@@ -40,31 +46,36 @@ def train(
 
     A table is a path, a polars or pandas frame, or a list of dicts. `config` is a TOML file or its
     contents as a dict. `columns` maps, for each table, our column names to the table's own.
+    `events` names sidecars' state folders or stores, whose changes come on top of the tables.
     `plugins` are modules or objects with hooks, beyond the installed ones.
     """
     require_train_extra()
-    pipelines = _pipelines(_listed(only), has_sets=sets is not None)
+    log = EventLog([events] if isinstance(events, str | Path) else events)
+    pipelines = _pipelines(_listed(only), has_sets=sets is not None or bool(log.of("sets")))
     registry = Registry(plugins)
     manifest = Manifest(config=resolve(config, _listed(preset), registry.presets, pipelines))
 
     sources: dict[TableKind, TableSource | None] = {"products": products, "assortment": assortment}
     labels = {"offers": offers, "impressions": impressions, "sets": sets}
     sources |= {_LABELS[name]: labels[_LABELS[name]] for name in pipelines}
-    tables: dict[str, pl.DataFrame] = {
+    given = {
         kind: read_table(source, kind, (columns or {}).get(kind))
         for kind, source in sources.items()
         if source is not None
     }
-    manifest.journal_positions = journal_positions(tables)
-    tables = {kind: without_journal_columns(table) for kind, table in tables.items()}
+    # Stock at a few retailers is not an assortment: it would close all the others.
+    kinds = [kind for kind in sources if kind in given or kind != "assortment"]
+    tables, coverage, manifest.notes = lessons(given, kinds, log)
+    manifest.journal_positions = coverage.spans
     for kind in ("products", "assortment"):
         if kind in tables and tables[kind].is_empty():
             raise TableError(f"{kind}: the table has no rows")
 
-    catalog = Catalog.of(tables.pop("products"))
+    catalog = _catalog(tables.pop("products"))
     model = Model(manifest, catalog, registry)
     for kind, table in tables.items():
-        tables[kind], notes = with_rows(table, kind, catalog)
+        table, notes = with_rows(table, kind, catalog)
+        tables[kind] = without_stamps(table)
         manifest.notes += notes
     if "assortment" in tables:
         model.stock.list_assortment(tables["assortment"])
@@ -82,6 +93,14 @@ def train(
 def require_train_extra() -> None:
     if not (find_spec("torch") and find_spec("onnx")):
         raise RecsysError("training needs the train extra: pip install 'recsys-sidecar[train]'")
+
+
+def _catalog(products: pl.DataFrame) -> Catalog:
+    catalog = Catalog.of(without_stamps(products).drop(TIME, strict=False))
+    if TIME in products.columns:
+        added = products.select("product_id", TIME).drop_nulls().iter_rows()
+        catalog.added = {product_id: time / MICROSECONDS for product_id, time in added}
+    return catalog
 
 
 def _listed(names: str | Sequence[str]) -> list[str]:

@@ -40,12 +40,12 @@ def replacing(target: Path) -> Iterator[Path]:
         draft.mkdir(parents=True)
         yield draft
         for path in [*draft.rglob("*"), draft]:
-            _flush(path)
+            flush(path)
         if target.exists():
             _exchange(draft, target)
         else:
             draft.rename(target)
-        _flush(target.parent)
+        flush(target.parent)
     except OSError as error:
         raise BundleError(f"cannot write {target}: {error.strerror or error}") from None
     finally:
@@ -62,7 +62,8 @@ def _exchange(first: Path, second: Path) -> None:
         aside.rename(first)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
+    """Put a file, or the names in a folder, on disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -17,6 +17,9 @@ def read(folder: Path, manifest: Manifest) -> dict[str, State]:
     """The states by place, with the tasks' and the manifest brought up to format 2."""
     states = {place: _read_state(folder / place) for place in ("catalog", "stock")}
     products = len(states["catalog"]["table"])
+    states["catalog"]["added"] = {}
+    for tables in manifest.journal_positions.values():  # format 1 gave only the last event
+        tables |= {table: [[1, last]] for table, last in tables.items()}  # type: ignore[list-item]
     for name, config in manifest.config.items():
         for plugin in (folder / name / "plugins").iterdir():
             states[f"{name}/plugins/{plugin.name}"] = _read_state(plugin)
@@ -51,5 +54,6 @@ def _matching(task: State, config: dict, products: int) -> None:
     filed = MultiMap()
     filed.add(verdicts["filed"]["keys"], verdicts["filed"]["values"])
     verdicts["filed"] = State.of(filed)
+    verdicts["times"] = np.zeros(len(verdicts["products"]))
     confirmed = verdicts["products"][verdicts["confirmed"]]
     task["label_counts"] = np.bincount(confirmed[confirmed >= 0], minlength=products)

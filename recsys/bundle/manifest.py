@@ -29,8 +29,8 @@ class Manifest:
     derived_by: str = ""  # see `code_digest`
     validation: dict[str, dict[str, float]] = field(default_factory=dict)  # by pipeline
     notes: list[str] = field(default_factory=list)  # what the user should know about the training
-    # By journal id, then by table: the last exported event that training saw.
-    journal_positions: dict[str, dict[str, int]] = field(default_factory=dict)
+    # By writer, then by table: the first and last number of each run of events that training saw.
+    journal_positions: dict[str, dict[str, list[list[int]]]] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # SHA-256, by path
     bundle_id: str = ""  # a digest of all the above
 

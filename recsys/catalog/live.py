@@ -2,13 +2,14 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
+from recsys.catalog.cleaning import cleaned, read_accepted
 from recsys.catalog.lock import ReadWriteLock
 from recsys.catalog.products import Catalog
 from recsys.catalog.stock import Stock
@@ -23,7 +24,7 @@ from recsys.changes import (
     UpsertProduct,
 )
 from recsys.errors import RequestError, TableError, UnknownIdError
-from recsys.limits import amount, short_text
+from recsys.limits import short_text
 from recsys.tables import read_table
 
 _LEARNER: dict[type, str] = {
@@ -46,6 +47,12 @@ class Pipeline(Protocol):
     def fold(self) -> None: ...
 
 
+class Checked(list[Change]):
+    """Changes as they will be applied. Applying these reads no product a second time."""
+
+    runs: list[tuple[type, list[Any], pl.DataFrame | None]]  # of one kind, with its products
+
+
 class LiveChanges:
     """Changes take effect at once. Indexes fold them in later, on a background thread."""
 
@@ -57,18 +64,23 @@ class LiveChanges:
         self._folding = threading.Lock()
         self._unfolded = threading.Event()
 
-    def check(self, changes: Sequence[Change]) -> None:
-        self._prepared(changes)
-        self._check_references(changes)
+    def check(self, changes: Sequence[Change]) -> Checked:
+        """The changes, cleaned as a table's cells are. Raises if one would be refused."""
+        checked = self._prepared([cleaned(change) for change in changes], _read_products)
+        self._check_references(checked)
+        return checked
 
     def apply(self, changes: Sequence[Change], *, check: bool) -> None:
-        runs = self._prepared(changes)  # the slow part, before queries are held up
+        """Without `check`, the changes must be clean, and what cannot be applied is skipped."""
+        # The slow part comes before queries are held up.
         if check:
-            self._check_references(changes)
+            changes = self.check(changes)
+        elif not isinstance(changes, Checked):
+            changes = self._prepared(changes, read_accepted)
         with self.lock.writing():
-            for kind, run in runs:
-                if kind is UpsertProduct:
-                    self._upsert(run)
+            for kind, run, products in changes.runs:
+                if products is not None:
+                    self._upsert(run, products)
                 elif kind in (DeleteProduct, Availability):
                     self._restock(run)
                 elif kind is ForgetClient:
@@ -81,28 +93,25 @@ class LiveChanges:
         if self._folding.acquire(blocking=False):
             threading.Thread(target=self._fold, name="recsys-fold").start()
 
-    def _prepared(self, changes: Sequence[Change]) -> list[tuple[type, Any]]:
-        """Runs of one kind of change, with products read into tables."""
-        runs: list[tuple[type, Any]] = []
+    def _prepared(self, changes: Sequence[Change], read: Callable[[Any], pl.DataFrame]) -> Checked:
+        prepared = Checked(changes)
+        prepared.runs = []
         for kind, group in groupby(changes, type):
             run: list[Any] = list(group)
-            runs.append((kind, self._products(run) if kind is UpsertProduct else run))
-        return runs
-
-    def _products(self, upserts: Sequence[UpsertProduct]) -> pl.DataFrame:
-        """With every column that the catalog was trained on, which a plugin may read."""
-        latest = {str(each.fields.get("product_id")).strip(): dict(each.fields) for each in upserts}
-        try:
-            products = read_table(list(latest.values()), "products")
-        except TableError as error:
-            raise RequestError("products", str(error)) from None
-        return pl.concat([self.catalog.table.clear(), products], how="diagonal", rechunk=True)
+            products = None
+            if kind is UpsertProduct:
+                latest = {each.fields.get("product_id"): each.fields for each in run}
+                # With every column that the catalog was trained on, which a plugin may read.
+                tables = [self.catalog.table.clear(), read(list(latest.values()))]
+                products = pl.concat(tables, how="diagonal", rechunk=True)
+            prepared.runs.append((kind, run, products))
+        return prepared
 
     def _check_references(self, changes: Sequence[Change]) -> None:
         added, retailers = set(), set(self.stock.retailer_ids)
         for change in changes:
             if isinstance(change, UpsertProduct):
-                added.add(str(change.fields.get("product_id")).strip())
+                added.add(change.fields.get("product_id"))
             if isinstance(change, Availability):
                 self._check_stock(change, retailers)
             for field, product_id in _references(change):
@@ -112,15 +121,29 @@ class LiveChanges:
     @staticmethod
     def _check_stock(change: Availability, retailers: set[str]) -> None:
         """Only stocking a product opens a retailer, which then joins `retailers`."""
-        if change.price is not None:
-            amount("price", change.price)
         retailer = short_text("retailer_id", change.retailer_id)
         if retailer and retailers:  # without an assortment, any name will do
             if not change.available and retailer not in retailers:
                 raise UnknownIdError("retailer_id", f"no assortment names {retailer[:80]!r}")
             retailers.add(retailer)
 
-    def _upsert(self, products: pl.DataFrame) -> None:
+    def _upsert(self, upserts: Sequence[UpsertProduct], products: pl.DataFrame) -> None:
+        """A product that is as it was is not indexed again, which would cost memory each time."""
+        self.catalog.added |= {e.fields["product_id"]: e.added for e in upserts if e.added}
+        found = list(map(self.catalog.find, products["product_id"].to_list()))
+        known = [row for row in found if row is not None]
+        for row in known:
+            self.stock.product_replaced(row)
+        self.stock.refresh(np.array(known, np.int64))
+        before = iter(self.catalog.products(known))
+        changed = [
+            row is None or _given(next(before)) != _given(product)
+            for row, product in zip(found, products.iter_rows(named=True), strict=True)
+        ]
+        if any(changed):
+            self._index(products.filter(changed))
+
+    def _index(self, products: pl.DataFrame) -> None:
         rows = self.catalog.upsert(products)
         for row in rows.tolist():
             self.stock.product_replaced(row)
@@ -161,6 +184,17 @@ class LiveChanges:
                 self._folding.release()
             # Asked after the release: a change that came before it could not start a thread.
             again = self._unfolded.is_set() and self._folding.acquire(blocking=False)
+
+
+def _read_products(products: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+    try:
+        return read_table(products, "products")
+    except TableError as error:
+        raise RequestError("products", str(error)) from None
+
+
+def _given(product: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in product.items() if value is not None}
 
 
 def _references(change: Change) -> Iterator[tuple[str, str]]:

@@ -19,7 +19,7 @@ CATEGORY_DEPTH = 5  # deeper levels count only towards `leaves`
 class Catalog:
     """Arrays with a row per product. A live edit may replace them: read them afresh each time."""
 
-    given = ("table",)
+    given = ("table", "added")
     derived = (
         "texts",
         "quantities",
@@ -34,6 +34,7 @@ class Catalog:
 
     def __init__(self) -> None:
         self.table = pl.DataFrame()  # the products as trained, without live edits
+        self.added: dict[str, float] = {}  # when a sidecar was first told of a product, by its id
         self.ids: list[str] = []
         self.alive = np.zeros(0, bool)  # False once deleted
         self.texts = Ragged.empty(dtype=np.uint8)  # brand, name and size, normalised
@@ -104,6 +105,12 @@ class Catalog:
     def product(self, row: int) -> dict[str, Any]:
         """One product's columns as they are now."""
         return self._edits.get(row) or self.table.row(row, named=True)
+
+    def products(self, rows: Sequence[int]) -> list[dict[str, Any]]:
+        """As `product`, for many rows at once."""
+        unedited = [row for row in rows if row not in self._edits]
+        trained = self.table[pl.Series(unedited, dtype=pl.UInt32)].iter_rows(named=True)
+        return [self._edits.get(row) or next(trained) for row in rows]
 
     def upsert(self, products: pl.DataFrame) -> np.ndarray:
         """Add or replace products, whose ids are distinct. Returns their rows."""

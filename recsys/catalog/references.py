@@ -1,7 +1,5 @@
 """Joining the training tables to the catalog."""
 
-from collections.abc import Mapping
-
 import polars as pl
 
 from recsys.catalog.products import Catalog
@@ -14,14 +12,17 @@ _REFERENCES = {
     "assortment": ["product_id"],
     "sets": ["product_id"],
 }
-_JOURNAL_COLUMNS = ["journal_id", "journal_position"]
 
 
 def with_rows(table: pl.DataFrame, kind: str, catalog: Catalog) -> tuple[pl.DataFrame, list[str]]:
     """The table with catalog rows beside its ids, and notes on rows that name no known product.
 
-    Products come and go, so such rows are left out. If all are, the files do not belong together.
+    Products come and go, so such rows are left out. If all of the user's own are, the files do not
+    belong together.
     """
+    is_own = pl.repeat(True, len(table), eager=True)
+    if "journal_id" in table.columns:
+        is_own = table["journal_id"].is_null()
     notes, known = [], pl.repeat(True, len(table), eager=True)
     for column in _REFERENCES[kind]:
         if column not in table.columns:
@@ -32,7 +33,7 @@ def with_rows(table: pl.DataFrame, kind: str, catalog: Catalog) -> tuple[pl.Data
             problem = (
                 f"a {column} that is not among the products, such as {ids.filter(unknown)[0]!r}"
             )
-            if unknown.sum() == ids.count():
+            if 0 < (unknown & is_own).sum() == ids.filter(is_own).count():
                 raise TableError(f"{kind}: every row has {problem}")
             notes.append(
                 f"{kind}: left out {unknown.sum():,} of {len(table):,} rows with {problem}"
@@ -40,18 +41,3 @@ def with_rows(table: pl.DataFrame, kind: str, catalog: Catalog) -> tuple[pl.Data
         known &= ~unknown
         table = table.with_columns(rows.alias(_ROW_COLUMNS[column]))
     return table.filter(known), notes
-
-
-def journal_positions(tables: Mapping[str, pl.DataFrame]) -> dict[str, dict[str, int]]:
-    """By journal, then by table: the last exported event that the tables hold."""
-    positions: dict[str, dict[str, int]] = {}
-    for kind, table in tables.items():
-        if set(_JOURNAL_COLUMNS) <= set(table.columns):
-            exported = table.select(_JOURNAL_COLUMNS).drop_nulls()
-            for journal, last in exported.group_by("journal_id").max().iter_rows():
-                positions.setdefault(journal, {})[kind] = last
-    return positions
-
-
-def without_journal_columns(table: pl.DataFrame) -> pl.DataFrame:
-    return table.drop(_JOURNAL_COLUMNS, strict=False)

@@ -27,6 +27,13 @@ Offers = Annotated[Path | None, Option(help="Offers, with the product_id of each
 Impressions = Annotated[Path | None, Option(help="Substitutes shown, and whether approved.")]
 Assortment = Annotated[Path | None, Option(help="What each retailer stocks, and its prices.")]
 Sets = Annotated[Path | None, Option(help="Baskets or outfits, a row per item.")]
+Events = Annotated[
+    list[str] | None,
+    Option(
+        metavar="STATE_OR_STORE",
+        help="A sidecar's state folder, or a fleet's store. May be repeated.",
+    ),
+]
 Columns = Annotated[
     list[str] | None,
     Option(

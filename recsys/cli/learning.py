@@ -6,7 +6,15 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from recsys.cli.arguments import Assortment, Columns, Impressions, Offers, Sets, column_names
+from recsys.cli.arguments import (
+    Assortment,
+    Columns,
+    Events,
+    Impressions,
+    Offers,
+    Sets,
+    column_names,
+)
 from recsys.cli.display import say, show_table
 from recsys.errors import ConfigError
 
@@ -18,6 +26,7 @@ def train(
     impressions: Impressions = None,
     assortment: Assortment = None,
     sets: Sets = None,
+    events: Events = None,
     only: Annotated[
         list[str] | None, Option(help="matching, replacement or selection. May be repeated.")
     ] = None,
@@ -32,6 +41,7 @@ def train(
     \b
     Examples:
       recsys train --products products.csv --out bundle
+      recsys train --products products.csv --events s3://shop/recsys --out bundle
       recsys train --products products.csv --sets orders.xlsx --only selection \\
         --column sets.set_id=Invoice --out bundle
     """
@@ -45,6 +55,7 @@ def train(
         model = recsys.train(
             products,
             **tables,
+            events=events or (),
             only=[name.strip() for names in only or () for name in names.split(",")],
             preset=preset or (),
             config=config,

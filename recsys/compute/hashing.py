@@ -1,6 +1,5 @@
 """Turning names and numbers into 64-bit keys. Bundles store these, so none may ever change."""
 
-import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from hashlib import blake2b
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from recsys.changes import client_digest
 from recsys.compute.kernels import kernel
 
 
@@ -26,7 +26,9 @@ class NameCodes:
 
     def restored(self) -> None:
         """Start afresh, with no name remembered."""
-        self._hashed = lru_cache(maxsize=1 << 16)(partial(_SCHEMES[self.scheme], self.key))
+        self._hashed = lru_cache(maxsize=1 << 16, typed=True)(
+            partial(_SCHEMES[self.scheme], self.key)
+        )
 
     def choose_key(self, secrets: Iterable[str]) -> None:
         """Draw the key from the clients' ids, so that training on the same rows repeats exactly."""
@@ -44,14 +46,16 @@ class NameCodes:
 
 
 def _blake2b(key: bytes, name: str) -> int:
-    return (
-        int.from_bytes(blake2b(name.encode(errors="replace"), digest_size=7, key=key).digest()) + 1
-    )
+    """Taken of the name's digest, which is all that an archive keeps of a forgotten client."""
+    digest = client_digest(name)
+    if not key:
+        return digest.blake2b + 1
+    return int.from_bytes(blake2b(digest.encode(), digest_size=7, key=key).digest()) + 1
 
 
 def _widened_crc32(key: bytes, name: str) -> int:
     """The top bits keep clients apart in exact tables, and the old hashed weights ignore them."""
-    return zlib.crc32(name.encode(errors="replace")) + 1 | _blake2b(key, name) % 512 << 54
+    return client_digest(name).crc32 + 1 | _blake2b(key, name) % 512 << 54
 
 
 # Training uses only the first. A migrated bundle filed what it learned under one of the others,

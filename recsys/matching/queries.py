@@ -15,7 +15,7 @@ from recsys.engine.batches import Queries
 from recsys.facts.normalise import normalise_all
 from recsys.facts.quantities import quantities_of
 from recsys.facts.tokens import terms_of
-from recsys.limits import MAX_DESCRIPTION_LENGTH, MAX_TEXT_LENGTH, amount, short_text
+from recsys.limits import MAX_DESCRIPTION_LENGTH, MAX_TEXT_LENGTH, price, short_text
 from recsys.requests import Offer
 
 OFFER_FIELDS = tuple(field.name for field in fields(Offer))
@@ -67,7 +67,7 @@ class OfferQueries(Queries):
 
 def check_offer(offer: Offer) -> None:
     """Raise a `RequestError` if a field is out of range."""
-    amount("price", offer.price or 0)
+    price("price", offer.price)
     for name, longest in _LONGEST.items():
         short_text(name, getattr(offer, name), longest)
 

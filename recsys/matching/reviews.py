@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+import numpy as np
 import polars as pl
 
 from recsys.answers import Decision
@@ -60,6 +61,13 @@ def labelled_offers(offers: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
     undecided = decisions.is_in(["review", "unusable"]).fill_null(False) | accepted | rejected
     labelled = offers.with_columns(product=products, rejected=rejected, manual=manual)
     return labelled.filter(products.is_not_null() | ~undecided)
+
+
+def verdict_times(offers: pl.DataFrame) -> np.ndarray:
+    """When a sidecar was given each row's verdict, in seconds. NaN for any other row."""
+    if "journal_time" not in offers.columns:
+        return np.full(len(offers), np.nan)
+    return offers["journal_time"].to_numpy() / 1e6
 
 
 def _reason_codes(offers: pl.DataFrame, blank: pl.Series) -> pl.Series:

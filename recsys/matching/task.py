@@ -27,7 +27,7 @@ from recsys.matching.queries import (
     columns_of_offers,
     columns_of_table,
 )
-from recsys.matching.reviews import labelled_offers
+from recsys.matching.reviews import labelled_offers, verdict_times
 from recsys.matching.rules import Rules
 from recsys.matching.settings import MatchingSettings
 from recsys.matching.training import MatchTrainer
@@ -127,7 +127,7 @@ class Matching(Task):
             row = self.verdicts.products[verdicts[offer]]
             if row >= 0:
                 decisions.overrule(offer, OUTCOME.manual, row)
-            elif decisions.products[offer] < self.verdicts.catalog_sizes[verdicts[offer]]:
+            elif self.verdicts.rules_out(verdicts[offer], decisions.products[offer], self.catalog):
                 decisions.overrule(offer, OUTCOME.manual_none, row)
         return Decided(queries, ranking, decisions)
 
@@ -155,7 +155,8 @@ class Matching(Task):
         confirmed = np.array([each.confirmed for each in known], bool)
         offers = columns_of_offers([each.offer for each in known])
         queries = self.queries(offers)
-        self.verdicts.add(queries, products, confirmed)
+        times = np.array([each.timestamp for each in known], float)
+        self.verdicts.add(queries, products, confirmed, times=times)
         table = pl.DataFrame(offers, OFFER_SCHEMA, strict=False)
         table = table.with_columns(product=pl.Series(products).replace(NO_PRODUCT, None))
         table = table.filter(confirmed & (queries.texts.lengths > 0))
@@ -174,7 +175,8 @@ class Matching(Task):
         products = labels["product"].fill_null(NO_PRODUCT).to_numpy()
         for_titles = titles_are_telling(queries, products, self.settings.precision)
         for_titles |= labels["manual"].fill_null(False).to_numpy()
-        self.verdicts.add(queries, products, ~labels["rejected"].to_numpy(), for_titles)
+        confirmed, times = ~labels["rejected"].to_numpy(), verdict_times(labels)
+        self.verdicts.add(queries, products, confirmed, for_titles, times)
 
     def _ids(self, rows: np.ndarray) -> list[str | None]:
         ids = self.catalog.ids

@@ -5,17 +5,19 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from recsys.catalog.products import Catalog
 from recsys.compute.arrays import Ragged, put
 from recsys.compute.hash_table import MultiMap
 from recsys.compute.hashing import combined, keys_of
 from recsys.compute.kernels import kernel
 from recsys.facts.tokens import text_hashes
 from recsys.matching.queries import OfferQueries
+from recsys.tables.cells import trimmed
 
 NO_PRODUCT = -1  # where a product's row would be
 _LISTING, _TITLE = range(2)  # an offer's two keys; 0 where it has too little for one
 _FEW_LABELS = 500
-_MOST_VERDICTS = 32  # that are read for one offer
+_MOST_VERDICTS = 32  # that are read for one key
 
 
 class Said(NamedTuple):
@@ -28,13 +30,14 @@ class Said(NamedTuple):
 class Verdicts:
     """Confirmed and rejected matches. Those on a listing come before those on its title."""
 
-    saved = ("filed", "products", "confirmed", "catalog_sizes")
+    saved = ("filed", "products", "confirmed", "catalog_sizes", "times")
 
     def __init__(self) -> None:
         self.filed = MultiMap()  # rows of the arrays below
         self.products = np.zeros(0, np.int32)  # or NO_PRODUCT
         self.confirmed = np.zeros(0, bool)
-        self.catalog_sizes = np.zeros(0, np.int32)  # "no product" says nothing of later ones
+        self.catalog_sizes = np.zeros(0, np.int32)  # how many products there were
+        self.times = np.zeros(0)  # seconds; 0 is unknown
 
     def add(
         self,
@@ -42,9 +45,18 @@ class Verdicts:
         products: np.ndarray,
         confirmed: np.ndarray,
         for_titles: np.ndarray | bool = True,
+        times: np.ndarray | None = None,
     ) -> None:
-        """File verdicts. Without an SKU, one may also stand for other offers of its title."""
+        """File verdicts. Without an SKU, one may also stand for other offers of its title.
+
+        The latest counts, in whatever order they come. One whose time is NaN follows the others.
+        """
         rows = np.arange(len(products)) + len(self.products)
+        times = np.full(len(rows), np.nan) if times is None else times
+        if np.isnan(times).any():
+            so_far = np.fmax.accumulate(np.fmax(times, self.times.max(initial=0)))
+            times = np.where(np.isnan(times), so_far, times)
+        self.times = put(self.times, rows, times)
         self.products = put(self.products, rows, products)
         self.confirmed = put(self.confirmed, rows, confirmed)
         self.catalog_sizes = put(self.catalog_sizes, rows, len(queries.shelf.allowed))
@@ -56,10 +68,19 @@ class Verdicts:
         """What has been said of each offer."""
         if not len(self.filed):
             return Said(np.full(len(queries), -1, np.int32), queries.excluded)
-        keys = Ragged.from_offsets(np.arange(0, 2 * len(queries) + 1, 2), _keys(queries).ravel())
-        found = self.filed.find(keys, _MOST_VERDICTS)
+        keys = Ragged.from_offsets(np.arange(2 * len(queries) + 1), _keys(queries).ravel())
+        offsets, verdicts = self.filed.find(keys, _MOST_VERDICTS)
+        owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+        found = offsets[::2].copy(), verdicts[np.lexsort((-self.times[verdicts], owners))]
         latest, *rejected = _latest(*found, self.products, self.confirmed, queries.shelf.allowed)
         return Said(latest, Ragged.from_offsets(*rejected))
+
+    def rules_out(self, verdict: int, row: int, catalog: Catalog) -> bool:
+        """Whether a verdict of "no product" holds against a row. It says nothing of later ones."""
+        added = catalog.added.get(catalog.ids[row]) if row >= 0 else None
+        if added and self.times[verdict]:
+            return added <= self.times[verdict]
+        return row < self.catalog_sizes[verdict]
 
 
 def titles_are_telling(queries: OfferQueries, products: np.ndarray, precision: float) -> np.ndarray:
@@ -76,7 +97,7 @@ def titles_are_telling(queries: OfferQueries, products: np.ndarray, precision: f
 
 def _keys(queries: OfferQueries) -> np.ndarray:
     columns = (queries.offers[name] for name in ("merchant_id", "sku", "offer_id", "gtin", "mpn"))
-    fields = keys_of([cell or "" for column in columns for cell in column])
+    fields = keys_of([trimmed(cell or "") for column in columns for cell in column])
     return _combine(fields.reshape(5, -1), queries.texts, text_hashes(queries.texts))
 
 

@@ -43,7 +43,9 @@ def feedback_table(feedback: Sequence[SetFeedback], catalog: Catalog) -> pl.Data
         kept = None if event.kept_ids is None else set(event.kept_ids)
         context = context_of(event.context)
         keys |= dict.fromkeys(key for key in context if key not in SET_COLUMNS)
-        for row in sorted(catalog.split_known(event.product_ids)[0]):
+        # A deleted product counts too, so that it does not matter whether its deletion came first.
+        found = {catalog.find(product_id, deleted=True) for product_id in event.product_ids}
+        for row in sorted(row for row in found if row is not None):
             product_id = catalog.ids[row]
             outcome = None if kept is None else product_id in kept
             set_id = event.set_id or f"\0{at}"

@@ -1,18 +1,18 @@
 """What the sidecar refuses, beyond the library's errors. Messages are shown as they are."""
 
-from recsys.errors import RecsysError
+from recsys.errors import JournalError, RecsysError
 
 
 class StartError(RecsysError):
     """The sidecar cannot start with these settings."""
 
 
-class JournalError(RecsysError):
-    """The journal is missing, damaged or from a newer release."""
-
-
 class JournalFullError(JournalError):
     """The journal cannot take a write."""
+
+
+class JournalBusyError(JournalError):
+    """Another program holds the journal's lock."""
 
 
 class OverloadedError(RecsysError):

@@ -6,10 +6,12 @@ from pathlib import Path
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    bundle: Path
+    bundle: Path | None
     listen: str
     health_listen: str | None
     state: Path
+    store: str | None
+    sync_seconds: float
     socket_mode: int
     socket_group: str | None
     tls_cert: Path | None

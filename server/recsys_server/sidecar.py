@@ -5,17 +5,21 @@ import signal
 from contextlib import ExitStack
 from functools import partial
 
+from recsys.archive.stores import Folder, open_store
 from recsys.bundle.manifest import MANIFEST, Manifest
 from recsys_server.errors import StartError
 from recsys_server.handlers.access import Access
 from recsys_server.handlers.calls import Calls
 from recsys_server.handlers.services import Health, add_services
+from recsys_server.journal.archiver import Archiver
 from recsys_server.journal.store import Journal
 from recsys_server.runtime import logs, metrics, process
+from recsys_server.runtime.bundles import Bundles
 from recsys_server.runtime.capacity import Capacity
 from recsys_server.runtime.listening import Listener, exclusive
 from recsys_server.runtime.logs import log
 from recsys_server.runtime.served import Served
+from recsys_server.runtime.syncing import Syncing
 from recsys_server.runtime.transport import new_server, wait_until_idle
 from recsys_server.settings import Settings
 
@@ -39,12 +43,14 @@ def serve(settings: Settings) -> None:
             facts["metrics"] = resources.enter_context(exposed)
         served = _load(settings, resources)
         capacity = Capacity(settings.max_requests, settings.max_streams)
-        _report_on(served.journal, capacity)
+        syncing = Syncing(served, settings.sync_seconds, settings.drain_seconds)
+        resources.callback(syncing.close)
+        _report_on(served.journal, syncing, capacity)
 
         # Every admitted call has a thread, so none waits unseen in the pool's queue.
         threads = sum(places.count for places in (*capacity.calls, capacity.streams))
         server, calls = new_server(threads + _SPARE_THREADS, "recsys-call"), Calls(access, capacity)
-        add_services(server, served, calls, read_only=settings.read_only)
+        add_services(server, served, syncing, calls, read_only=settings.read_only)
         health = Health(server, served, read_only=settings.read_only)
         _catch(signal.SIGTERM, signal.SIGINT)
         facts["listen"] = listener.bind(server)
@@ -76,11 +82,16 @@ def _catch(*numbers: int) -> None:
 
 
 def _load(settings: Settings, resources: ExitStack) -> Served:
-    state = settings.state
-    if not (settings.bundle / MANIFEST).is_file():
-        Manifest.read(settings.bundle)  # says why, before a misspelt name gets a state folder
-    if state.resolve().is_relative_to(settings.bundle.resolve()):
-        raise StartError("--state must be outside the bundle, which training replaces whole")
+    state, bundle = settings.state, settings.bundle
+    store = open_store(settings.store) if settings.store else None
+    if bundle and not store and not (bundle / MANIFEST).is_file():
+        Manifest.read(bundle)  # says why, before a misspelt name gets a state folder
+    folders = {"--state": state} | ({"--store": store.root} if isinstance(store, Folder) else {})
+    for flag, folder in folders.items():
+        if bundle and folder.resolve().is_relative_to(bundle.resolve()):
+            raise StartError(f"{flag} must be outside the bundle, which training replaces whole")
+    if "--store" in folders and folders["--store"].resolve().is_relative_to(state.resolve()):
+        raise StartError("--store must be outside --state, which is one sidecar's own")
     try:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -89,14 +100,16 @@ def _load(settings: Settings, resources: ExitStack) -> Served:
     resources.enter_context(exclusive(state / "lock", f"the state folder {state}"))
     journal = Journal(state, settings.journal_limit)
     process.prepare()
-    with process.compiling_writes(settings.bundle):
-        served = Served(settings.bundle, journal)
+    with process.compiling_writes(lambda: served.folder):
+        served: Served = Served(Bundles(bundle, store, state), Archiver(journal, store))
     resources.callback(served.close)
     process.release_memory()
     return served
 
 
-def _report_on(journal: Journal, capacity: Capacity) -> None:
+def _report_on(journal: Journal, syncing: Syncing, capacity: Capacity) -> None:
+    metrics.UNARCHIVED.set_function(lambda: journal.unarchived)
+    metrics.ARCHIVE_UP.set_function(lambda: not syncing.problem)
     metrics.JOURNAL_ENTRIES.set_function(lambda: journal.entries)
     metrics.JOURNAL_FEEDBACK.set_function(lambda: journal.feedback)
     metrics.JOURNAL_BYTES.set_function(lambda: journal.size)

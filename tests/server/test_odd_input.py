@@ -6,10 +6,10 @@ from collections import Counter
 import grpc
 from google.protobuf.message_factory import GetMessageClass
 
+from recsys.archive.export import Export
 from recsys.tables import read_table, write_table
 from recsys_api.v1.admin_pb2 import ReloadRequest
 from recsys_server.handlers.services import SERVICES
-from recsys_server.journal.export import export
 from tests.server.helpers import serving
 
 TEXTS = [" ", "\x00", "é" * 2000, "=1+1", "0", "a > > b", "vegan", "6 x 1e99 ml", "🥛", "a|b,\n"]
@@ -74,6 +74,6 @@ def test_odd_requests_break_nothing(bundle_path, shop, tmp_path):
         sidecar.client.reload(ReloadRequest())
         assert sidecar.status().product_count == products
         assert not sidecar.logged("reload failed")
-    for kind, table in export(sidecar.state, {}).tables.items():
+    for kind, table in Export([sidecar.state]).tables.items():
         write_table(table, tmp_path / f"{kind}.csv")
         assert len(read_table(tmp_path / f"{kind}.csv", kind)) == len(table)

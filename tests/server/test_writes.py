@@ -146,8 +146,8 @@ def test_reloads_fail_no_request_and_lose_no_write(bundle_path, shop, popular, t
             sidecar.process.send_signal(signal.SIGHUP)
             second = until(lambda: sidecar.logged("reloaded"))[0]["bundle_id"]
 
-            (other / "catalog" / "prices.npy").write_bytes(b"damaged")
-            with fails("FAILED_PRECONDITION", "prices.npy"):
+            (other / "given" / "catalog" / "table.parquet").write_bytes(b"damaged")
+            with fails("FAILED_PRECONDITION", "table.parquet"):
                 sidecar.client.reload(ReloadRequest())
         finally:
             done.set()
@@ -192,6 +192,6 @@ def test_a_bundle_trained_on_an_export_counts_each_event_once(bundle_path, shop,
         place = ids(served).index(candidate)
         assert dict(served[place].features) == pytest.approx(expected.substitutes[place].features)
         assert sidecar.product("new").name == "Novelty"
-        assert sidecar.status().journal_entries == 0
+        assert sidecar.metric("recsys_journal_feedback") == 0
         assert sidecar.record(*events).duplicate_count == 30
         assert sidecar.record(approval(source, candidate)).applied_count == 1

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import recsys
+from recsys.archive.export import Export
 from recsys_api.v1.matching_pb2 import MatchOffersRequest
-from recsys_server.journal.export import export
 from tests.server.helpers import approval, fails, serving
 from tests.stored.make import answers
 
@@ -41,7 +41,7 @@ def test_the_journal_is_served(folder, expected):
 
 
 def test_the_journal_is_exported(folder, expected):
-    tables = export(folder / "state", {}).tables
+    tables = Export([folder / "state"]).tables
     rows = {kind: len(table) for kind, table in tables.items()}
     assert rows == {"products": 1, "assortment": 1, "impressions": 1, "offers": 2, "sets": 2}
     assert tables["assortment"].rows() == [(expected["retailer"], "007", 2.5)]

@@ -21,8 +21,10 @@ type AdminServiceClient interface {
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
 	// Lists the installed plugins.
 	ListPlugins(ctx context.Context, in *ListPluginsRequest, opts ...grpc.CallOption) (*ListPluginsResponse, error)
-	// Loads the served path again and swaps it in. A bad bundle leaves the old one serving.
+	// Loads the published bundle, or else the served path. A bad bundle leaves the old one serving.
 	Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error)
+	// Erases clients from the served model, the journal and the archive. It may be repeated.
+	ForgetClients(ctx context.Context, in *ForgetClientsRequest, opts ...grpc.CallOption) (*ForgetClientsResponse, error)
 }
 
 type adminServiceClient struct {
@@ -60,6 +62,15 @@ func (c *adminServiceClient) Reload(ctx context.Context, in *ReloadRequest, opts
 	return out, nil
 }
 
+func (c *adminServiceClient) ForgetClients(ctx context.Context, in *ForgetClientsRequest, opts ...grpc.CallOption) (*ForgetClientsResponse, error) {
+	out := new(ForgetClientsResponse)
+	err := c.cc.Invoke(ctx, "/recsys_api.v1.AdminService/ForgetClients", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility
@@ -68,8 +79,10 @@ type AdminServiceServer interface {
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
 	// Lists the installed plugins.
 	ListPlugins(context.Context, *ListPluginsRequest) (*ListPluginsResponse, error)
-	// Loads the served path again and swaps it in. A bad bundle leaves the old one serving.
+	// Loads the published bundle, or else the served path. A bad bundle leaves the old one serving.
 	Reload(context.Context, *ReloadRequest) (*ReloadResponse, error)
+	// Erases clients from the served model, the journal and the archive. It may be repeated.
+	ForgetClients(context.Context, *ForgetClientsRequest) (*ForgetClientsResponse, error)
 	mustEmbedUnimplementedAdminServiceServer()
 }
 
@@ -85,6 +98,9 @@ func (UnimplementedAdminServiceServer) ListPlugins(context.Context, *ListPlugins
 }
 func (UnimplementedAdminServiceServer) Reload(context.Context, *ReloadRequest) (*ReloadResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method Reload not implemented")
+}
+func (UnimplementedAdminServiceServer) ForgetClients(context.Context, *ForgetClientsRequest) (*ForgetClientsResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method ForgetClients not implemented")
 }
 func (UnimplementedAdminServiceServer) mustEmbedUnimplementedAdminServiceServer() {}
 
@@ -153,6 +169,24 @@ func _AdminService_Reload_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_ForgetClients_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForgetClientsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ForgetClients(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/recsys_api.v1.AdminService/ForgetClients",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ForgetClients(ctx, req.(*ForgetClientsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 var _AdminService_serviceDesc = grpc.ServiceDesc{
 	ServiceName: "recsys_api.v1.AdminService",
 	HandlerType: (*AdminServiceServer)(nil),
@@ -168,6 +202,10 @@ var _AdminService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Reload",
 			Handler:    _AdminService_Reload_Handler,
+		},
+		{
+			MethodName: "ForgetClients",
+			Handler:    _AdminService_ForgetClients_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

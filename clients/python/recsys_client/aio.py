@@ -108,6 +108,7 @@ class AsyncClient:
         self.get_status = Unary(admin.GetStatus, defaults)
         self.list_plugins = Unary(admin.ListPlugins, defaults)
         self.reload = Unary(admin.Reload, defaults.for_reload())
+        self.forget_clients = Unary(admin.ForgetClients, defaults)
 
     async def close(self) -> None:
         """Close the connection, and cancel the calls that are under way."""

@@ -53,4 +53,5 @@ export class Client extends Connection {
   readonly getStatus = this.unary(admin.getStatus, api.GetStatusRequest);
   readonly listPlugins = this.unary(admin.listPlugins, api.ListPluginsRequest);
   readonly reload = this.unary(admin.reload, api.ReloadRequest, whole, RELOAD_TIMEOUT_MS);
+  readonly forgetClients = this.unary(admin.forgetClients, api.ForgetClientsRequest);
 }

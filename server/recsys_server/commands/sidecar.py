@@ -1,4 +1,4 @@
-"""Commands that run a sidecar, ask after it and export its journal."""
+"""Commands that run a sidecar and ask after it."""
 
 import gc
 import os
@@ -9,9 +9,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from recsys.cli.arguments import Assortment, Columns, Impressions, Offers, Sets, column_names
 from recsys.cli.display import say
-from recsys.errors import ConfigError, RecsysError, TableError
+from recsys.errors import ConfigError, RecsysError
 from recsys_server.commands.processes import health_status
 
 DEFAULT_ADDRESS = "unix:recsys.sock"
@@ -26,17 +25,30 @@ def _setting(name: str, text: str, **rules: Any) -> Any:
 State = Annotated[
     Path | None, _setting("state", "The journal's folder. By default BUNDLE.state, beside it.")
 ]
+Ca = Annotated[Path | None, Option(help="Use TLS, and trust this authority.")]
+Cert = Annotated[Path | None, Option(help="A client certificate.")]
+Key = Annotated[Path | None, Option(help="Its private key.")]
 
 
 def serve(
     bundle: Annotated[
-        Path, Argument(envvar="RECSYS_BUNDLE", help="A folder that `recsys train` wrote.")
-    ],
+        Path | None,
+        Argument(
+            envvar="RECSYS_BUNDLE",
+            help="A folder that `recsys train` wrote. One published to --store takes its place.",
+        ),
+    ] = None,
     listen: Annotated[str, _setting("listen", "unix:PATH or HOST:PORT.")] = DEFAULT_ADDRESS,
     health_listen: Annotated[
         str | None, _setting("health-listen", "A second address, for health checks without TLS.")
     ] = None,
     state: State = None,
+    store: Annotated[
+        str | None, _setting("store", "What a fleet shares: a folder, or s3://BUCKET/PREFIX.")
+    ] = None,
+    sync_seconds: Annotated[
+        float, _setting("sync-seconds", "How often to exchange news with the store.", min=0.05)
+    ] = 5,
     socket_mode: Annotated[
         str | None, _setting("socket-mode", "In octal. By default 600, or 660 with a group.")
     ] = None,
@@ -84,7 +96,9 @@ def serve(
         --tls-cert server.pem --tls-key server.key --token-file token
     """
     given = dict(locals())
-    given["state"] = state or _beside(bundle)
+    if not (bundle or (store and state)):
+        raise ConfigError("name the bundle to serve, or give --store and --state")
+    given["state"] = state or (bundle and state_beside(bundle))
     given["socket_mode"] = _mode(socket_mode or ("660" if socket_group else "600"))
     # These pools follow the host's cores, not a container's quota, and a request needs one thread.
     for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
@@ -109,9 +123,9 @@ def health(
         Option(help="Ask about one service."),
     ] = None,
     wait: Annotated[float, Option(min=0, help="Keep asking for this many seconds.")] = 0,
-    ca: Annotated[Path | None, Option(help="Use TLS, and trust this authority.")] = None,
-    cert: Annotated[Path | None, Option(help="A client certificate.")] = None,
-    key: Annotated[Path | None, Option(help="Its private key.")] = None,
+    ca: Ca = None,
+    cert: Cert = None,
+    key: Key = None,
 ) -> None:
     """Ask a sidecar whether it is serving. Exits 1 if it is not.
 
@@ -131,60 +145,7 @@ def health(
     say(status)
 
 
-def export(
-    out: Annotated[Path, Option(help="The folder to write the tables to.")],
-    bundle: Annotated[
-        Path | None, Argument(help="A bundle that was served without --state.")
-    ] = None,
-    state: State = None,
-    products: Annotated[Path | None, Option(help="The catalog.")] = None,
-    offers: Offers = None,
-    impressions: Impressions = None,
-    assortment: Assortment = None,
-    sets: Sets = None,
-    extension: Annotated[
-        Literal["csv", "tsv", "jsonl", "parquet", "xlsx"], Option("--format")
-    ] = "csv",
-    column: Columns = None,
-) -> None:
-    """Turn a sidecar's journal into training tables. The sidecar may be running.
-
-    Give the tables that the bundle was trained on, and each is written out whole, with the changes
-    that it lacks. Any other table holds only the journal's rows.
-
-    \b
-    Example:
-      recsys export --state /var/lib/recsys --products products.csv \\
-        --impressions impressions.csv --out tables
-    """
-    from recsys.tables import write_table
-    from recsys_server.journal import export as journal
-
-    folder = state or (bundle and _beside(bundle))
-    if folder is None:
-        raise ConfigError("name the journal's folder with --state, or the bundle that was served")
-    paths = {"products": products, "offers": offers, "impressions": impressions}
-    paths |= {"assortment": assortment, "sets": sets}
-    earlier = {kind: path for kind, path in paths.items() if path}
-    exported = journal.export(folder, earlier, column_names(column, list(earlier or paths)))
-    targets = {kind: out / f"{kind}.{extension}" for kind in exported.tables}
-    for kind, target in targets.items():
-        if target.exists() and kind not in earlier:
-            raise TableError(f"{target} exists. Add to it with --{kind}, or choose another --out.")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise TableError(f"cannot make the folder {out}: {error.strerror}") from None
-    for kind, table in exported.tables.items():
-        write_table(table, targets[kind])
-        say(f"Wrote {targets[kind]}: {len(table):,} rows.")
-    if not exported.tables:
-        say("The journal holds nothing to train on.")
-    for note in exported.notes:
-        say(f"Note: {note}")
-
-
-def _beside(bundle: Path) -> Path:
+def state_beside(bundle: Path) -> Path:
     """A link is not followed, so the state stays where it is when the link is moved."""
     return Path(f"{os.path.abspath(bundle)}.state")  # noqa: PTH100
 

@@ -5,16 +5,25 @@ from importlib.metadata import version
 from google.protobuf.timestamp_pb2 import Timestamp
 from grpc import ServicerContext
 
+from recsys.changes import ForgetClient
 from recsys.engine.registry import Registered
+from recsys.errors import RequestError
 from recsys_api.v1 import admin_pb2 as admin
 from recsys_server.errors import ForbiddenError
-from recsys_server.runtime.capacity import Capacity
-from recsys_server.runtime.served import Served
+from recsys_server.handlers.validation import check, check_count, required
+from recsys_server.runtime.capacity import Capacity, time_left
+from recsys_server.runtime.served import Served, Write
+from recsys_server.runtime.syncing import Syncing
+
+_TIME_TO_ANSWER = 0.5  # seconds before the deadline at which an erasure stops being waited for
 
 
 class Admin:
-    def __init__(self, served: Served, capacity: Capacity, *, read_only: bool) -> None:
+    def __init__(
+        self, served: Served, syncing: Syncing, capacity: Capacity, *, read_only: bool
+    ) -> None:
         self.served, self.capacity, self.read_only = served, capacity, read_only
+        self.syncing = syncing
         self.version = version("recsys-sidecar")
 
     def get_status(
@@ -29,6 +38,8 @@ class Admin:
             journal_bytes=journal.size,
             start_time=Timestamp(seconds=int(self.served.started)),
             version=self.version,
+            unarchived_count=journal.unarchived,
+            archive_problem=self.syncing.problem,
         )
 
     def list_plugins(
@@ -51,6 +62,25 @@ class Admin:
         with self.capacity.reloads:
             previous, current = self.served.reload()
         return admin.ReloadResponse(bundle_id=current, previous_bundle_id=previous)
+
+    def forget_clients(
+        self, request: admin.ForgetClientsRequest, call: ServicerContext
+    ) -> admin.ForgetClientsResponse:
+        """Erase at once from the model, then from the files, for as long as the caller waits."""
+        if self.read_only:
+            raise ForbiddenError("this sidecar is read-only. Erase through its store or its state.")
+        check_count(request.client_ids, "client_ids")
+        check(request)
+        if not request.client_ids:
+            raise RequestError("client_ids", "is required")
+        erasures = [
+            ForgetClient(required(client_id, f"client_ids[{position}]"))
+            for position, client_id in enumerate(request.client_ids)
+        ]
+        with self.capacity.writes:
+            self.served.write([Write("", erasures)], time_left(call))
+            complete = self.syncing.finish_erasures(time_left(call) - _TIME_TO_ANSWER)
+        return admin.ForgetClientsResponse(complete=complete)
 
 
 def _options(plugin: Registered) -> list[admin.PluginOption]:

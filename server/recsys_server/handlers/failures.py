@@ -18,6 +18,7 @@ _CODES: dict[type, Code] = {
     library.PluginError: Code.INTERNAL,
     library.RecsysError: Code.FAILED_PRECONDITION,  # a missing pipeline, or a bad bundle
     sidecar.JournalFullError: Code.RESOURCE_EXHAUSTED,
+    sidecar.JournalBusyError: Code.UNAVAILABLE,
     sidecar.OverloadedError: Code.RESOURCE_EXHAUSTED,
     sidecar.DeadlineError: Code.DEADLINE_EXCEEDED,
     sidecar.DrainingError: Code.UNAVAILABLE,

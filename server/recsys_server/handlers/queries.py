@@ -19,6 +19,7 @@ from recsys_server.handlers.validation import check, check_count, required
 from recsys_server.handlers.wire import Parts
 from recsys_server.runtime import metrics
 from recsys_server.runtime.capacity import Capacity
+from recsys_server.runtime.outcomes import EMPTY_LISTS
 from recsys_server.runtime.served import Served
 
 _DECISIONS = {
@@ -107,6 +108,7 @@ class QueryHandlers:
             (answer,) = model.selection.complete([asked], explain=request.explain)
         if answer.error:
             raise answer.error
+        EMPTY_LISTS.add(model.manifest.bundle_id, "selection", not answer.suggestions)
         response = selection.CompleteSetResponse(
             unknown_ids=answer.unknown_ids,
             bundle_id=model.manifest.bundle_id,
@@ -211,6 +213,7 @@ def _replacement_request(message: replacement.GetReplacementsRequest) -> Replace
 def _replacements(
     answer: Replacements, bundle_id: str, explain: bool
 ) -> replacement.GetReplacementsResponse:
+    EMPTY_LISTS.add(bundle_id, "replacement", not answer.substitutes)
     response = replacement.GetReplacementsResponse(
         calibrated=answer.calibrated,
         bundle_id=bundle_id,

@@ -26,6 +26,7 @@ from recsys_server.handlers.queries import QueryHandlers
 from recsys_server.handlers.wire import serialised
 from recsys_server.handlers.writes import Writes
 from recsys_server.runtime.served import Served
+from recsys_server.runtime.syncing import Syncing
 
 _FILES = (matching_pb2, replacement_pb2, selection_pb2, catalog_pb2, feedback_pb2, admin_pb2)
 SERVICES = {
@@ -35,7 +36,9 @@ SERVICES = {
 }
 
 
-def add_services(server: grpc.Server, served: Served, calls: Calls, *, read_only: bool) -> None:
+def add_services(
+    server: grpc.Server, served: Served, syncing: Syncing, calls: Calls, *, read_only: bool
+) -> None:
     queries = QueryHandlers(served, calls.capacity)
     writes = Writes(served, calls.capacity, read_only=read_only)
     owners = {
@@ -44,7 +47,7 @@ def add_services(server: grpc.Server, served: Served, calls: Calls, *, read_only
         "selection": (queries, Level.READ),
         "catalog": (writes, Level.WRITE),
         "feedback": (writes, Level.WRITE),
-        "admin": (Admin(served, calls.capacity, read_only=read_only), Level.ADMIN),
+        "admin": (Admin(served, syncing, calls.capacity, read_only=read_only), Level.ADMIN),
     }
     for name, service in SERVICES.items():
         handlers = {each.name: _handler(each, calls, *owners[name]) for each in service.methods}

@@ -15,8 +15,10 @@ from recsys.limits import (
     MAX_TEXT_LENGTH,
     amount,
     listed,
+    price,
     short_text,
 )
+from recsys.tables.cells import trimmed
 
 MAX_ITEMS = 1_000  # offers, requests, products, ids to delete, changes or events in one call
 _LONG_TEXTS = (".description", ".ingredients", ".AttributesEntry.value")
@@ -39,9 +41,10 @@ def check_count(items: Any, field: str) -> None:
 
 
 def required(value: str, field: str) -> str:
-    if not value.strip():
+    """The value as a table would hold it."""
+    if not (text := trimmed(value)):
         raise RequestError(field, "is required")
-    return value
+    return text
 
 
 def within(place: str, error: RequestError) -> RequestError:
@@ -61,6 +64,8 @@ def _rule(field: FieldDescriptor) -> Rule:
     elif field.type == field.TYPE_STRING:
         is_long = field.full_name.endswith(_LONG_TEXTS)
         rule = partial(short_text, "", most=MAX_DESCRIPTION_LENGTH if is_long else MAX_TEXT_LENGTH)
+    elif field.name.endswith("price"):
+        rule = partial(price, "")
     else:
         rule = _check_limit if field.name == "limit" else partial(amount, "")
     if field.is_repeated:

@@ -6,10 +6,12 @@ from typing import Any, TypeVar
 
 from grpc import ServicerContext
 
+from recsys.catalog.cleaning import cleaned
 from recsys.changes import (
     Availability,
     Change,
     DeleteProduct,
+    Feedback,
     MatchFeedback,
     ReplacementFeedback,
     SetFeedback,
@@ -17,6 +19,7 @@ from recsys.changes import (
 )
 from recsys.errors import RequestError
 from recsys.tables import TableKind, column_name
+from recsys.tables.cells import trimmed
 from recsys.tables.schema import known_columns
 from recsys_api.v1 import catalog_pb2 as catalog
 from recsys_api.v1 import feedback_pb2 as feedback
@@ -115,7 +118,7 @@ def _key(method: str, key: str) -> str:
 
 def _upsert(message: catalog.Product) -> Change:
     fields = {field.name: value for field, value in message.ListFields()}
-    fields["product_id"] = required(message.product_id, "product_id").strip()
+    fields["product_id"] = required(message.product_id, "product_id")
     required(message.name, "name")
     for name in fields.keys() & {"tags", "allergens", "traces"}:
         fields[name] = fields[name][:]
@@ -125,12 +128,13 @@ def _upsert(message: catalog.Product) -> Change:
 
 
 def _availability(message: catalog.AvailabilityChange) -> Change:
-    return Availability(
+    change = Availability(
         product_id=required(message.product_id, "product_id"),
         available=_stated(message, "available"),
         retailer_id=message.retailer_id or None,
         price=optional(message, "price"),
     )
+    return cleaned(change)
 
 
 def _event(message: feedback.FeedbackEvent) -> Write:
@@ -139,12 +143,15 @@ def _event(message: feedback.FeedbackEvent) -> Write:
     if kind is None:
         raise RequestError("kind", "set one of replacement, match and set")
     try:
-        return Write(key, [_FEEDBACK[kind](getattr(message, kind))])
+        feedback = getattr(message, kind)
+        change = _FEEDBACK[kind](feedback)
+        change.bundle_id, change.rank = feedback.bundle_id or None, feedback.rank or None
+        return Write(key, [change])
     except RequestError as error:
         raise within(kind, error) from None
 
 
-def _replacement_feedback(message: feedback.ReplacementFeedback) -> Change:
+def _replacement_feedback(message: feedback.ReplacementFeedback) -> Feedback:
     return ReplacementFeedback(
         source_id=required(message.source_id, "source_id"),
         candidate_id=required(message.candidate_id, "candidate_id"),
@@ -157,31 +164,33 @@ def _replacement_feedback(message: feedback.ReplacementFeedback) -> Change:
     )
 
 
-def _match_feedback(message: feedback.MatchFeedback) -> Change:
-    offer, confirmed = offer_of(message.offer), _stated(message, "confirmed")
-    if not any((text or "").strip() for text in (offer.title, offer.gtin, offer.mpn, offer.sku)):
+def _match_feedback(message: feedback.MatchFeedback) -> Feedback:
+    confirmed = _stated(message, "confirmed")
+    change = cleaned(MatchFeedback(offer_of(message.offer), message.product_id or None, confirmed))
+    if not (change.offer.title or change.offer.gtin or change.offer.mpn or change.offer.sku):
         raise RequestError("offer", "needs a title, gtin, mpn or sku to be remembered by")
     if not confirmed:
         required(message.product_id, "product_id")
-    return MatchFeedback(offer, message.product_id or None, confirmed)
+    return change
 
 
-def _set_feedback(message: feedback.SetFeedback) -> Change:
-    if not message.product_ids:
+def _set_feedback(message: feedback.SetFeedback) -> Feedback:
+    product_ids, kept_ids = _ids(message.product_ids), _ids(message.kept_ids)
+    if not product_ids:
         raise RequestError("product_ids", "is required")
-    if not set(message.kept_ids) <= set(message.product_ids):
+    if not set(kept_ids) <= set(product_ids):
         raise RequestError("kept_ids", "must all be among product_ids")
     return SetFeedback(
         set_id=required(message.set_id, "set_id"),
-        product_ids=_distinct(message.product_ids),
-        kept_ids=_distinct(message.kept_ids) if message.kept_ids or message.outcome_known else None,
+        product_ids=product_ids,
+        kept_ids=kept_ids if kept_ids or message.outcome_known else None,
         client_id=message.client_id or None,
         context=_extra_columns(message.context, "sets", "context"),
         timestamp=_seconds(message),
     )
 
 
-_FEEDBACK: dict[str, Callable[[Any], Change]] = {
+_FEEDBACK: dict[str, Callable[[Any], Feedback]] = {
     "replacement": _replacement_feedback,
     "match": _match_feedback,
     "set": _set_feedback,
@@ -222,5 +231,5 @@ def _seconds(message: Any) -> float:
     return seconds
 
 
-def _distinct(ids: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(ids))
+def _ids(given: Iterable[str]) -> list[str]:
+    return list(filter(None, map(trimmed, given)))

@@ -1,1 +1,1 @@
-"""Live changes on disk: stored in SQLite, replayed onto a bundle, and exported for training."""
+"""Live changes on disk: stored in SQLite, replayed onto a bundle, and shipped to an archive."""

@@ -1,234 +1,318 @@
-"""The SQLite file. One process writes it, one thread at a time; any number may read it.
+"""The journal's one writer. Any number of processes may read the file meanwhile.
 
-Each write removes the entries that it makes obsolete, so edits and stock take room in proportion
-to the catalog. What is left can be replayed kind by kind, which is far quicker than in order.
+A write is one row of the outbox, which is quick to add and to take back. Its events join the index
+later, in bulk, and the row goes once the archive has them.
 """
 
 import hashlib
 import sqlite3
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
-from uuid import uuid4
+from typing import NamedTuple
 
-from recsys.changes import Change
-from recsys_server.errors import JournalError, JournalFullError
-from recsys_server.journal.entries import FEEDBACK, TRAINED_FROM, Entry, change_of, entry_of
+from recsys.archive.coverage import Coverage
+from recsys.archive.events import FEEDBACK_TABLES, Event, described, lines_of, new_writer
+from recsys.archive.journal_file import FILE, JournalReader, error_code, naming_failures
+from recsys.archive.segments import Run
+from recsys.changes import Change, UpsertProduct
+from recsys_server.errors import JournalBusyError, JournalFullError
+from recsys_server.journal.files import SEGMENT_EVENTS, open_for_writing
+from recsys_server.journal.index import Index
 
-FORMAT_VERSION = 1
-FILE = "journal.sqlite"
 REMEMBERED_KEYS = 1_000_000
-
-_SCHEMA = """
-CREATE TABLE journal (id TEXT NOT NULL);
-CREATE TABLE entries (
-    position INTEGER PRIMARY KEY AUTOINCREMENT,
-    kind TEXT NOT NULL, body TEXT NOT NULL,
-    product_id TEXT, scope TEXT, available INTEGER, price REAL
-);
-CREATE INDEX by_kind ON entries (kind);
-CREATE INDEX by_product ON entries (product_id, scope) WHERE product_id IS NOT NULL;
-CREATE TABLE keys (number INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE);
-CREATE TABLE pruned (name TEXT PRIMARY KEY, position INTEGER NOT NULL);
-"""
-_OF_PRODUCT = "entries INDEXED BY by_product WHERE product_id = :product_id AND "
-_VERDICTS = "scope = :scope AND kind IN ('confirmation', 'rejection')"
-_OBSOLETE = {
-    "product": "scope IS NULL",
-    "deletion": "scope IS NULL AND kind = 'deletion'",
-    # An earlier change still counts if it alone listed the product there, or priced it.
-    "stock": "scope = :scope AND kind = 'stock' AND available <= :available"
-    " AND (price IS NULL OR :price IS NOT NULL)",
-    "confirmation": _VERDICTS,
-    "rejection": _VERDICTS,
-}
+_BUSY = "the journal is locked by another program"
 
 
-@dataclass
-class Receipt:
-    """What it takes to undo a write."""
+class Receipt(NamedTuple):
+    """A write, and what it takes to undo it."""
 
+    events: list[Event]
+    row: int | None
     keys: list[bytes]
-    added: list[int] = field(default_factory=list)  # positions
-    displaced: list[tuple[Any, ...]] = field(default_factory=list)  # rows as they were
+
+
+class Parcel(NamedTuple):
+    """The oldest writes that the archive lacks, as far as a row of the outbox."""
+
+    writer: str
+    first: int
+    last: int
+    lines: bytes
+    row: int
 
 
 class Journal:
-    """The writer. The caller makes sure that it is the only one."""
+    """The caller makes sure that it is the only one. Hold `lock` to make several calls one."""
 
     def __init__(self, folder: Path, feedback_limit: int) -> None:
-        self.folder = folder
-        self.feedback_limit = feedback_limit
-        self._counts: Counter[str] = Counter()  # of entries, by kind
-        with _reading(folder):
-            (folder / FILE).touch(mode=0o600)  # it will hold client ids
-            self._db = sqlite3.connect(folder / FILE, isolation_level=None, check_same_thread=False)
-            if not self._db.execute("PRAGMA user_version").fetchone()[0]:
-                self._db.executescript(
-                    f"PRAGMA auto_vacuum = FULL; BEGIN; {_SCHEMA}"
-                    f"INSERT INTO journal VALUES ('j{uuid4().hex[:15]}');"
-                    f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
-                )
-            self.id = _checked_id(self._db, folder)
-            self._db.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY;"
-            )
-            self._recount()
+        self.folder, self.feedback_limit = folder, feedback_limit
+        self.lock = threading.RLock()
+        self.unarchived = 0  # events in the outbox
+        self._db = open_for_writing(folder)
+        self._reader = JournalReader(self._db, folder)
+        self._writer, self._number = new_writer(), 0
+        self._recent: list[Run] = []  # of the outbox, and not in the index yet
+        self._recent_events = self._recent_feedback = 0
+        self._trained = Coverage()
+        with naming_failures(folder):
+            self.index = Index(self._db, self._reader)
+            self._clock = self.index.clock
+            self._has_traces = bool(self.pending_erasures())
+            self._resume()
 
     @property
     def entries(self) -> int:
-        return sum(self._counts.values())
+        """The events that a replay reads."""
+        return self.index.catalog_count + self.index.feedback_counts.total() + self._recent_events
 
     @property
     def feedback(self) -> int:
-        """The events that wait for training."""
-        return sum(self._counts[kind] for kind in FEEDBACK)
+        """This sidecar's own events that wait for training."""
+        return self.index.feedback_counts[True] + self._recent_feedback
 
     @property
     def size(self) -> int:
         """Bytes on disk."""
         return sum(path.stat().st_size for path in self.folder.glob(f"{FILE}*"))
 
-    def has_seen(self, key: str) -> bool:
-        found = self._db.execute("SELECT 1 FROM keys WHERE digest = ?", [_digest(key)])
-        return found.fetchone() is not None
+    @property
+    def store(self) -> str | None:
+        """The shared store that holds this journal's archive, if one does."""
+        with self._reading():
+            return self._reader.fact("store")
 
-    def append(self, changes: Sequence[Change], keys: Iterable[str] = ()) -> Receipt:
-        """Store changes and their new keys, all or none. They are on disk when this returns."""
-        entries = [entry_of(change) for change in changes]
-        feedback = sum(entry.kind in FEEDBACK for entry in entries)
-        if feedback and self.feedback + feedback > self.feedback_limit:
-            raise JournalFullError(
-                f"the journal holds its limit of {self.feedback_limit:,} feedback events."
-                " Export them, train and reload, or raise --journal-limit."
-            )
-        receipt, counts = Receipt([_digest(key) for key in keys]), self._counts.copy()
+    @store.setter
+    def store(self, url: str | None) -> None:
         with self._transaction():
-            for entry in entries:
-                self._insert(entry, receipt, counts)
-            self._db.executemany("INSERT INTO keys (digest) VALUES (?)", zip(receipt.keys))
-            self._db.execute(
-                "DELETE FROM keys WHERE number <= (SELECT max(number) FROM keys) - ?",
-                [REMEMBERED_KEYS],
-            )
-        self._counts = counts
-        return receipt
+            self._db.execute("INSERT OR REPLACE INTO facts VALUES ('store', ?)", [url])
+
+    def has_seen(self, key: str) -> bool:
+        """Whether a recent write had this idempotency key."""
+        with self._reading():
+            found = self._db.execute("SELECT 1 FROM keys WHERE digest = ?", [_digest(key)])
+            return found.fetchone() is not None
+
+    def append(
+        self,
+        changes: Sequence[Change],
+        keys: Iterable[str] = (),
+        is_new: Callable[[str], bool] = lambda product_id: False,
+    ) -> Receipt:
+        """Store changes and their new keys, all or none. They are on disk when this returns."""
+        with self.lock:
+            if self._recent_events >= SEGMENT_EVENTS:
+                self.settle()
+            events, digests = self._events(changes, is_new), [_digest(key) for key in keys]
+            feedback = _count_feedback(events)
+            if feedback and self.feedback + feedback > self.feedback_limit:
+                raise JournalFullError(
+                    f"the journal holds its limit of {self.feedback_limit:,} feedback events."
+                    " Train on them and reload, or raise --journal-limit."
+                )
+            run = Run(self._writer, self._number + 1, self._number + len(events), events)
+            try:
+                with self._transaction():
+                    add = "INSERT INTO outbox VALUES (?, ?, ?, ?)"
+                    row = self._db.execute(add, [*run[:3], lines_of(events)]).lastrowid
+                    self._remember(digests)
+            except Exception:
+                self._writer, self._number = new_writer(), 0  # it may have reached the disk
+                raise
+            self._number = run.last
+            self._add_recent(run)
+            self.unarchived += len(events)
+            return Receipt(events, row, digests)
 
     def undo(self, receipt: Receipt) -> None:
-        """Take back the latest write, which was not acknowledged."""
+        """Take back the latest write, which was not acknowledged. Its numbers stay taken."""
         with self._transaction():
-            restore = "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)"
-            self._db.executemany(restore, reversed(receipt.displaced))
-            self._db.executemany("DELETE FROM entries WHERE position = ?", zip(receipt.added))
+            self._db.execute("UPDATE outbox SET body = x'' WHERE rowid = ?", [receipt.row])
             self._db.executemany("DELETE FROM keys WHERE digest = ?", zip(receipt.keys))
-        self._recount()
+        self._recent[-1] = self._recent[-1]._replace(events=[])
+        self._recent_events -= len(receipt.events)
+        self._recent_feedback -= _count_feedback(receipt.events)
 
-    def prune(self, trained: Mapping[str, int]) -> None:
-        """Drop the entries that a bundle was trained on, given its last position in each table."""
+    def recent_events(self) -> list[Event]:
+        """Those that a snapshot's index lacks."""
+        with self.lock:
+            return [event for run in self._recent for event in run.events]
+
+    def indexed_events(self, product_ids: Sequence[str]) -> list[Event]:
+        """What the index has of some products."""
+        with self._reading():
+            return list(self._reader.of_products(product_ids))
+
+    def settle(self) -> None:
+        """Bring the index up to date with this sidecar's own writes."""
+        with self.lock:
+            if self._recent:
+                self.index.own_writers.update(run.writer for run in self._recent)
+                self._index(_joined(self._recent), Coverage(), None)
+                self._recent, self._recent_events, self._recent_feedback = [], 0, 0
+
+    def receive(self, runs: Sequence[Run], trained: Coverage) -> list[Event]:
+        """Take in runs of the archive, but no feedback that is `trained`. Returns what was new."""
+        with self.lock:
+            self.settle()
+            return self._index(runs, trained, self.feedback_limit)
+
+    def prune(self, trained: Coverage) -> None:
+        """From now on, drop archived feedback that this bundle was trained on."""
+        self._trained = trained
+        self._prune(trained)
+
+    def next_parcel(self) -> Parcel | None:
+        """What to ship next: one writer's events, enough for a segment."""
+        with self._reading():
+            self.settle()
+            rows: list[Parcel] = []
+            for row in map(Parcel._make, self._db.execute("SELECT *, rowid FROM outbox")):
+                if rows and (row.writer != rows[0].writer or row.last >= _end(rows[0])):
+                    break
+                rows.append(row)
+            if not rows:
+                return None
+            return rows[-1]._replace(first=rows[0].first, lines=b"".join(r.lines for r in rows))
+
+    def shipped(self, parcel: Parcel) -> None:
+        """Drop writes that the archive now has."""
+        with self.lock:
+            with self._transaction():
+                self._db.execute("DELETE FROM outbox WHERE rowid <= ?", [parcel.row])
+            self.unarchived -= parcel.last - parcel.first + 1
+            self._prune(self._trained.only(writers=[parcel.writer]))
+
+    def pending_erasures(self) -> list[Event]:
+        """Those whose clients may still be in a file."""
+        with self._reading():
+            return list(self._reader.events("removals", "WHERE is_pending"))
+
+    def erased(self, erasures: Iterable[Event]) -> None:
+        """Note that these erasures are complete."""
+        done = "UPDATE removals SET is_pending = 0 WHERE is_pending AND body = ?"
         with self._transaction():
-            self._db.execute(
-                "DELETE FROM entries WHERE kind = 'stock' AND product_id IN"
-                " (SELECT product_id FROM entries WHERE kind = 'deletion' AND position <= ?)",
-                [trained.get("products", 0)],
-            )
-            for table, position in trained.items():
-                for kind in TRAINED_FROM.get(table, ()):
-                    drop = "DELETE FROM entries WHERE kind = ? AND position <= ?"
-                    if self._db.execute(drop, [kind, position]).rowcount:
-                        mark = "INSERT OR REPLACE INTO pruned VALUES (?, ?)"
-                        self._db.execute(mark, [table, position])
-        self._recount()
+            self._db.executemany(done, [[event.line()] for event in erasures])
+
+    def wipe(self) -> None:
+        """After an erasure, rewrite the file, where deleted rows would linger."""
+        with self._writing():
+            if self._has_traces:
+                self._db.execute("VACUUM")
+                if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    raise JournalBusyError(_BUSY)
+                self._has_traces = False
 
     def close(self) -> None:
+        """Close the file."""
         self._db.close()
 
-    def _insert(self, entry: Entry, receipt: Receipt, counts: Counter[str]) -> None:
-        named = entry._asdict()
-        if entry.kind in _OBSOLETE:
-            drop = f"DELETE FROM {_OF_PRODUCT}{_OBSOLETE[entry.kind]} RETURNING *"
-            dropped = self._db.execute(drop, named).fetchall()
-            receipt.displaced += dropped
-            counts.subtract(row[1] for row in dropped)
-        if outranked := _outranked_prices(entry):
-            priced = f"SELECT * FROM {_OF_PRODUCT}{outranked} AND price IS NOT NULL"
-            rows = self._db.execute(priced, named).fetchall()
-            receipt.displaced += rows
-            unprice = "UPDATE entries SET price = NULL WHERE position = ?"
-            self._db.executemany(unprice, [row[:1] for row in rows])
-        added = self._db.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", entry)
-        receipt.added.append(added.lastrowid or 0)
-        counts[entry.kind] += 1
+    def _resume(self) -> None:
+        """Take up the writes that the last run left in the outbox."""
+        for _, run in self._reader.outbox():
+            self.unarchived += run.last - run.first + 1
+            if not self.index.held.covers(*run[:3], "products"):
+                self._add_recent(run)
+            if self._recent_events >= SEGMENT_EVENTS:
+                with suppress(JournalFullError):  # queries need no room on the disk
+                    self.settle()
 
-    def _recount(self) -> None:
-        counted = self._db.execute("SELECT kind, count(*) FROM entries GROUP BY kind")
-        self._counts = Counter(dict(counted))
+    def _events(self, changes: Sequence[Change], is_new: Callable[[str], bool]) -> list[Event]:
+        """Each is later than all that this journal knows of, whatever the host's clock says."""
+        start = max(time.time_ns() // 1000, self._clock + 1, self.index.clock + 1)
+        events = []
+        for place, change in enumerate(changes):
+            adds = isinstance(change, UpsertProduct) and is_new(change.fields["product_id"])
+            name = (self._writer, self._number + 1 + place)
+            events.append(Event(start + place, *name, *described(change, is_new=adds)))
+        return events
+
+    def _add_recent(self, run: Run) -> None:
+        events = list(run.events)
+        self._recent.append(run)
+        self._recent_events += len(events)
+        self._recent_feedback += _count_feedback(events)
+        self._clock = max(self._clock, events[-1].time) if events else self._clock
+
+    def _remember(self, digests: list[bytes]) -> None:
+        self._db.executemany("INSERT INTO keys (digest) VALUES (?)", zip(digests))
+        forget = "DELETE FROM keys WHERE number <= (SELECT max(number) FROM keys) - ?"
+        self._db.execute(forget, [REMEMBERED_KEYS])
+
+    def _index(self, runs: Sequence[Run], trained: Coverage, limit: int | None) -> list[Event]:
+        with self._changing_index():
+            events = self.index.add(runs, trained, limit)
+            if any(event.kind == "erasure" for event in events):
+                self._has_traces = True
+                for row, run in self._reader.outbox():
+                    spared = lines_of(self.index.erasures.spared(run.events))
+                    self._db.execute("UPDATE outbox SET body = ? WHERE rowid = ?", [spared, row])
+        return events
+
+    def _prune(self, trained: Coverage) -> None:
+        with self._changing_index():
+            archived = trained.only(FEEDBACK_TABLES)
+            waiting = "SELECT writer, min(first), max(last) FROM outbox GROUP BY writer"
+            for writer, first, last in self._db.execute(waiting):
+                archived.remove(writer, first, last)
+            self.index.prune(archived)
+
+    @contextmanager
+    def _changing_index(self) -> Iterator[None]:
+        with self.lock:
+            try:
+                with self._transaction():
+                    yield
+            except Exception:
+                with self._reading():
+                    self.index = Index(self._db, self._reader)
+                raise
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        try:
-            with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
+        with self._writing(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._reading():
+            try:
                 yield
-        except sqlite3.OperationalError as error:
-            problem = "the journal cannot be written: its disk is full or failing"
-            raise JournalFullError(problem) from error
+            except sqlite3.OperationalError as error:
+                if error_code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                    state = "full" if error_code(error) == sqlite3.SQLITE_FULL else "failing"
+                    problem = f"the journal cannot be written: its disk is {state}"
+                    raise JournalFullError(f"{problem} ({error.sqlite_errorname})") from error
+                if error_code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+                    raise JournalBusyError(f"{_BUSY}. Nothing was written.") from error
+                raise
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with self.lock, naming_failures(self.folder):
+            yield
 
 
-class Snapshot:
-    """The journal as it was when this was opened, whatever is written meanwhile."""
-
-    def __init__(self, db: sqlite3.Connection, folder: Path) -> None:
-        self._db = db
-        db.execute("BEGIN")
-        self.id = _checked_id(db, folder)
-        self.last_position = db.execute("SELECT max(seq) FROM sqlite_sequence").fetchone()[0] or 0
-        self.pruned: dict[str, int] = dict(db.execute("SELECT * FROM pruned"))  # by table
-
-    def changes(self, after: Mapping[str, int]) -> Iterator[tuple[int, Any]]:
-        """The positions and changes of some kinds, each after a position of its own, in order."""
-        wanted = " OR ".join(["(kind = ? AND position > ?)"] * len(after))
-        bounds = [value for bound in after.items() for value in bound]
-        for position, *row in self._db.execute(
-            f"SELECT * FROM entries WHERE {wanted} ORDER BY position", bounds
-        ):
-            yield position, change_of(Entry(*row))
+def _joined(runs: Sequence[Run]) -> list[Run]:
+    """One run for each writer, since a writer's writes follow each other."""
+    by_writer: dict[str, list[Run]] = {}
+    for run in runs:
+        by_writer.setdefault(run.writer, []).append(run)
+    return [
+        Run(writer, own[0].first, own[-1].last, [event for run in own for event in run.events])
+        for writer, own in by_writer.items()
+    ]
 
 
-@contextmanager
-def snapshot(folder: Path) -> Iterator[Snapshot]:
-    if not (folder / FILE).is_file():
-        raise JournalError(f"{folder} has no journal. Name the folder that was served as --state.")
-    with _reading(folder), closing(sqlite3.connect(folder / FILE, isolation_level=None)) as db:
-        yield Snapshot(db, folder)
+def _end(parcel: Parcel) -> int:
+    return parcel.first + SEGMENT_EVENTS
 
 
-@contextmanager
-def _reading(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.Error, OSError) as error:
-        raise JournalError(f"cannot use the journal {folder / FILE}: {error}") from None
-
-
-def _checked_id(db: sqlite3.Connection, folder: Path) -> str:
-    found = db.execute("PRAGMA user_version").fetchone()[0]
-    if found > FORMAT_VERSION:
-        newer = f"has format {found}, from a newer release. This one reads up to {FORMAT_VERSION}."
-        raise JournalError(f"the journal {folder / FILE} {newer}")
-    return db.execute("SELECT id FROM journal").fetchone()[0]
-
-
-def _outranked_prices(entry: Entry) -> str:
-    """Which of a product's earlier prices an entry ends, as `Stock` ranks them."""
-    if entry.kind == "product":
-        return "scope = ''"
-    if entry.kind == "stock" and entry.scope == "" and entry.price is not None:
-        return "scope > ''"
-    return ""
+def _count_feedback(events: Iterable[Event]) -> int:
+    return sum(event.table in FEEDBACK_TABLES for event in events)
 
 
 def _digest(key: str) -> bytes:

@@ -28,6 +28,8 @@ BUNDLE = Gauge("recsys_bundle_info", "The bundle being served.", ["bundle_id"])
 IN_PROGRESS = Gauge("recsys_in_progress", "Calls that are running or waiting.", ["sort"])
 JOURNAL_ENTRIES = Gauge("recsys_journal_entries", "Changes held in the journal.")
 JOURNAL_FEEDBACK = Gauge("recsys_journal_feedback", "Events that count towards --journal-limit.")
+UNARCHIVED = Gauge("recsys_unarchived_events", "Acknowledged changes that the archive lacks.")
+ARCHIVE_UP = Gauge("recsys_archive_up", "1 if the latest exchange with the archive went well.")
 JOURNAL_BYTES = Gauge("recsys_journal_bytes", "The journal's size on disk.")
 
 # Looking up a label costs more than recording a value.

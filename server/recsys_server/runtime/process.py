@@ -3,7 +3,7 @@
 import ctypes
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -52,7 +52,7 @@ def _start_numba() -> None:
 
 
 @contextmanager
-def compiling_writes(bundle: Path) -> Iterator[None]:
+def compiling_writes(bundle: Callable[[], Path]) -> Iterator[None]:
     """If the block compiles kernels, their cache is cold: compile those of live changes too.
 
     Otherwise the first write would compile them, and hold up every query meanwhile.
@@ -61,7 +61,7 @@ def compiling_writes(bundle: Path) -> Iterator[None]:
         yield
     if compiled.buffer:
         with suppress(RecsysError):  # a plugin that cannot take changes may still answer queries
-            _rehearse(load(bundle))
+            _rehearse(load(bundle()))
 
 
 def _rehearse(spare: Model) -> None:

@@ -7,13 +7,16 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from recsys.archive.events import Event, dated
+from recsys.archive.journal_file import JournalReader, snapshot
 from recsys.changes import Change
-from recsys.errors import RecsysError
+from recsys.errors import ArchiveError, BundleError, JournalError, RecsysError, StoreError
 from recsys.model import Model, load
-from recsys_server.errors import DeadlineError, JournalFullError
-from recsys_server.journal.replay import replay
-from recsys_server.journal.store import Journal, snapshot
-from recsys_server.runtime import metrics
+from recsys_server.errors import DeadlineError
+from recsys_server.journal.archiver import Archiver
+from recsys_server.journal.replay import Replay
+from recsys_server.runtime import metrics, outcomes
+from recsys_server.runtime.bundles import Bundles
 from recsys_server.runtime.logs import log, safe_text
 from recsys_server.runtime.process import release_memory
 
@@ -30,16 +33,19 @@ class Write(NamedTuple):
 class Served:
     """A request reads `model` once and keeps it, so that a reload cannot split its answer."""
 
-    def __init__(self, bundle: Path, journal: Journal) -> None:
-        self.bundle, self.journal = bundle, journal
+    def __init__(self, bundles: Bundles, archiver: Archiver) -> None:
+        self.bundles, self.archiver, self.journal = bundles, archiver, archiver.journal
         self.started = time.time()
         self.writable = True  # False from a write that the journal refused until it has room again
         self.on_change: Callable[[], None] = lambda: None  # of the model or of `writable`
-        self._writing = threading.Lock()
-        self._reloading = threading.Lock()
-        self._missed: list[Sequence[Change]] | None = None  # writes made during a replay
+        self.upkeep = threading.RLock()  # held to load a bundle, or to use the archiver
+        self._writing = self.journal.lock
+        self._missed: list[Event] | None = None  # writes made during a replay
+        self._replay: Replay | None = None
+        self._refused_at = 0  # how much feedback the journal held at the latest refusal
         self.model: Model
-        self._load()
+        self.folder: Path  # of the model's bundle
+        self._start()
 
     def write(self, writes: Sequence[Write], timeout: float) -> int:
         """Journal and apply the new writes, all or none. Returns how many changes that was."""
@@ -48,18 +54,27 @@ class Served:
         try:
             changes, keys = self._unseen(writes)
             if changes:
-                self.model.check(changes)
-                self._commit(changes, keys)
+                self._commit(self.model.check(changes), keys)
             return len(changes)
         finally:
             self._writing.release()
 
+    def pull(self) -> None:
+        """Apply the archive's events that the model lacks. The caller holds `upkeep`."""
+        assert self._replay is not None
+        self.archiver.pull(self._replay.trained, self._deliver)
+
+    def check_room(self) -> None:
+        """Take writes again if pruning has made room."""
+        if not self.writable and self.journal.feedback < self._refused_at:
+            self._set_writable(True)
+
     def reload(self) -> tuple[str, str]:
-        """Serve what is at the bundle's path now. Returns the old bundle's id and the new one's."""
-        with self._reloading:
+        """Serve the published bundle, or what is at the path. Returns the old id and the new."""
+        with self.upkeep:
             previous = self.model.manifest.bundle_id
             try:
-                self._load()
+                self._load(self._latest())
             except Exception as error:
                 metrics.RELOADS.labels("failed").inc()
                 log.error("reload failed", serving=previous, cause=safe_text(error), exc_info=error)
@@ -97,58 +112,99 @@ class Served:
             changes += write.changes
         return changes, keys
 
-    def _commit(self, changes: list[Change], keys: set[str]) -> None:
+    def _commit(self, changes: Sequence[Change], keys: set[str]) -> None:
+        assert self._replay is not None
+        catalog = self.model.catalog
         try:
-            receipt = self.journal.append(changes, keys)
-        except JournalFullError:
+            receipt = self.journal.append(changes, keys, lambda id_: catalog.find(id_) is None)
+        except JournalError:
+            self._refused_at = self.journal.feedback
             self._set_writable(False)
             raise
         self._set_writable(True)
+        for change, event in zip(changes, receipt.events, strict=True):
+            dated(change, event)
         try:
             self.model.apply(changes, check=False)
+            self._replay.restock(self.journal, receipt.events)
         except Exception:
             # A change that breaks a plugin would break every later start too. Take it back, and
             # replace the model, which may hold half of it.
             self.journal.undo(receipt)
             self.reload_in_background()
             raise
+        outcomes.count_feedback(changes)
         if self._missed is not None:
-            self._missed.append(changes)
+            self._missed += receipt.events
+
+    def _deliver(self, events: Sequence[Event]) -> None:
+        if self._replay is not None:
+            try:
+                self._replay.catch_up(self.journal, events)
+            except Exception as error:
+                log.error("changes from the archive were not applied", exc_info=error)
+                self.reload_in_background()
 
     def _set_writable(self, writable: bool) -> None:
         if writable != self.writable:
             self.writable = writable
             self.on_change()
 
-    def _load(self) -> None:
+    def _latest(self) -> Path:
+        try:
+            return self.bundles.latest()
+        except StoreError as error:
+            log.warning("the published bundle cannot be fetched", cause=str(error))
+            return self.bundles.at_hand()
+
+    def _start(self) -> None:
+        """A bad publication must not keep a sidecar down: it serves what it had, or its path."""
+        if self.archiver.shared:
+            with suppress(RecsysError):  # reported when it is next tried
+                self.archiver.ship()  # which makes the store, if this is its first use
+            for find in (self._latest, self.bundles.at_hand):
+                folder = None
+                try:
+                    return self._load(folder := find())
+                except (BundleError, ArchiveError) as error:
+                    log.error("a bundle cannot be served", cause=str(error))
+                    if folder:
+                        self.bundles.discard(folder)
+        return self._load(self.bundles.at_hand())
+
+    def _load(self, folder: Path) -> None:
         """Load, verify, replay and warm up beside the old model. Writes wait only for the swap."""
-        model = load(self.bundle.resolve())  # a link may be moved to another bundle meanwhile
-        missed: list[Sequence[Change]] = []
+        replay = Replay(model := load(folder))
+        self._fetch_what_it_lacks(replay)
         try:
             with ExitStack() as opened:
                 with self._writing:
-                    journal = opened.enter_context(snapshot(self.journal.folder))
-                    self._missed = missed
-                replay(journal, model)
+                    db = opened.enter_context(snapshot(self.journal.folder))
+                    missed = self._missed = self.journal.recent_events()
+                replay.everything(JournalReader(db, self.journal.folder))
             model.warm_up()
             for name, task in model.tasks.items():
                 task.engine.on_stage = metrics.stage_timer(name)
             with self._writing:
-                for changes in missed:
-                    model.apply(changes, check=False)
-                self.model = model
-                self._prune(model)
+                replay.catch_up(self.journal, missed)
+                self.model, self.folder, self._replay = model, folder, replay
         finally:
             self._missed = None
+        try:
+            self.bundles.keep(folder)
+            self.journal.prune(replay.trained)
+        except (RecsysError, OSError) as error:
+            log.warning("the state folder was not tidied", cause=str(error))
         metrics.BUNDLE.clear()
         metrics.BUNDLE.labels(model.manifest.bundle_id).set(1)
+        self.check_room()
         self.on_change()
 
-    def _prune(self, model: Model) -> None:
-        if trained := model.manifest.journal_positions.get(self.journal.id):
-            try:
-                self.journal.prune(trained)
-            except RecsysError as error:
-                log.warning("trained events stay in the journal for now", cause=str(error))
-            else:
-                self.writable |= self.journal.feedback < self.journal.feedback_limit
+    def _fetch_what_it_lacks(self, replay: Replay) -> None:
+        """An older bundle needs feedback that has left the journal. Failing now, it comes later."""
+        try:
+            self.archiver.look_again()
+            self.archiver.pull(replay.trained, self._deliver)
+            self.archiver.ship()
+        except RecsysError as error:
+            log.warning("loading without the archive", cause=str(error))

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19recsys_api/v1/admin.proto\x12\rrecsys_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n\x10GetStatusRequest\"\xc1\x01\n\x11GetStatusResponse\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\x11\n\tpipelines\x18\x02 \x03(\t\x12\x15\n\rproduct_count\x18\x03 \x01(\x03\x12\x17\n\x0fjournal_entries\x18\x04 \x01(\x03\x12\x15\n\rjournal_bytes\x18\x05 \x01(\x03\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07version\x18\x07 \x01(\t\"\x14\n\x12ListPluginsRequest\"V\n\x0cPluginOption\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x15\n\rdefault_value\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\"h\n\x06Plugin\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x14\n\x0c\x64istribution\x18\x03 \x01(\t\x12,\n\x07options\x18\x04 \x03(\x0b\x32\x1b.recsys_api.v1.PluginOption\"=\n\x13ListPluginsResponse\x12&\n\x07plugins\x18\x01 \x03(\x0b\x32\x15.recsys_api.v1.Plugin\"\x0f\n\rReloadRequest\"?\n\x0eReloadResponse\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\x1a\n\x12previous_bundle_id\x18\x02 \x01(\t2\xfb\x01\n\x0c\x41\x64minService\x12N\n\tGetStatus\x12\x1f.recsys_api.v1.GetStatusRequest\x1a .recsys_api.v1.GetStatusResponse\x12T\n\x0bListPlugins\x12!.recsys_api.v1.ListPluginsRequest\x1a\".recsys_api.v1.ListPluginsResponse\x12\x45\n\x06Reload\x12\x1c.recsys_api.v1.ReloadRequest\x1a\x1d.recsys_api.v1.ReloadResponseB5\n\rrecsys.api.v1B\nAdminProtoP\x01Z\x16recsys/client/recsysv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19recsys_api/v1/admin.proto\x12\rrecsys_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n\x10GetStatusRequest\"\xf4\x01\n\x11GetStatusResponse\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\x11\n\tpipelines\x18\x02 \x03(\t\x12\x15\n\rproduct_count\x18\x03 \x01(\x03\x12\x17\n\x0fjournal_entries\x18\x04 \x01(\x03\x12\x15\n\rjournal_bytes\x18\x05 \x01(\x03\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07version\x18\x07 \x01(\t\x12\x18\n\x10unarchived_count\x18\x08 \x01(\x03\x12\x17\n\x0f\x61rchive_problem\x18\t \x01(\t\"\x14\n\x12ListPluginsRequest\"V\n\x0cPluginOption\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x15\n\rdefault_value\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\"h\n\x06Plugin\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x14\n\x0c\x64istribution\x18\x03 \x01(\t\x12,\n\x07options\x18\x04 \x03(\x0b\x32\x1b.recsys_api.v1.PluginOption\"=\n\x13ListPluginsResponse\x12&\n\x07plugins\x18\x01 \x03(\x0b\x32\x15.recsys_api.v1.Plugin\"\x0f\n\rReloadRequest\"?\n\x0eReloadResponse\x12\x11\n\tbundle_id\x18\x01 \x01(\t\x12\x1a\n\x12previous_bundle_id\x18\x02 \x01(\t\"*\n\x14\x46orgetClientsRequest\x12\x12\n\nclient_ids\x18\x01 \x03(\t\")\n\x15\x46orgetClientsResponse\x12\x10\n\x08\x63omplete\x18\x01 \x01(\x08\x32\xd7\x02\n\x0c\x41\x64minService\x12N\n\tGetStatus\x12\x1f.recsys_api.v1.GetStatusRequest\x1a .recsys_api.v1.GetStatusResponse\x12T\n\x0bListPlugins\x12!.recsys_api.v1.ListPluginsRequest\x1a\".recsys_api.v1.ListPluginsResponse\x12\x45\n\x06Reload\x12\x1c.recsys_api.v1.ReloadRequest\x1a\x1d.recsys_api.v1.ReloadResponse\x12Z\n\rForgetClients\x12#.recsys_api.v1.ForgetClientsRequest\x1a$.recsys_api.v1.ForgetClientsResponseB5\n\rrecsys.api.v1B\nAdminProtoP\x01Z\x16recsys/client/recsysv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,19 +36,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETSTATUSREQUEST']._serialized_start=77
   _globals['_GETSTATUSREQUEST']._serialized_end=95
   _globals['_GETSTATUSRESPONSE']._serialized_start=98
-  _globals['_GETSTATUSRESPONSE']._serialized_end=291
-  _globals['_LISTPLUGINSREQUEST']._serialized_start=293
-  _globals['_LISTPLUGINSREQUEST']._serialized_end=313
-  _globals['_PLUGINOPTION']._serialized_start=315
-  _globals['_PLUGINOPTION']._serialized_end=401
-  _globals['_PLUGIN']._serialized_start=403
-  _globals['_PLUGIN']._serialized_end=507
-  _globals['_LISTPLUGINSRESPONSE']._serialized_start=509
-  _globals['_LISTPLUGINSRESPONSE']._serialized_end=570
-  _globals['_RELOADREQUEST']._serialized_start=572
-  _globals['_RELOADREQUEST']._serialized_end=587
-  _globals['_RELOADRESPONSE']._serialized_start=589
-  _globals['_RELOADRESPONSE']._serialized_end=652
-  _globals['_ADMINSERVICE']._serialized_start=655
-  _globals['_ADMINSERVICE']._serialized_end=906
+  _globals['_GETSTATUSRESPONSE']._serialized_end=342
+  _globals['_LISTPLUGINSREQUEST']._serialized_start=344
+  _globals['_LISTPLUGINSREQUEST']._serialized_end=364
+  _globals['_PLUGINOPTION']._serialized_start=366
+  _globals['_PLUGINOPTION']._serialized_end=452
+  _globals['_PLUGIN']._serialized_start=454
+  _globals['_PLUGIN']._serialized_end=558
+  _globals['_LISTPLUGINSRESPONSE']._serialized_start=560
+  _globals['_LISTPLUGINSRESPONSE']._serialized_end=621
+  _globals['_RELOADREQUEST']._serialized_start=623
+  _globals['_RELOADREQUEST']._serialized_end=638
+  _globals['_RELOADRESPONSE']._serialized_start=640
+  _globals['_RELOADRESPONSE']._serialized_end=703
+  _globals['_FORGETCLIENTSREQUEST']._serialized_start=705
+  _globals['_FORGETCLIENTSREQUEST']._serialized_end=747
+  _globals['_FORGETCLIENTSRESPONSE']._serialized_start=749
+  _globals['_FORGETCLIENTSRESPONSE']._serialized_end=790
+  _globals['_ADMINSERVICE']._serialized_start=793
+  _globals['_ADMINSERVICE']._serialized_end=1136
 # @@protoc_insertion_point(module_scope)

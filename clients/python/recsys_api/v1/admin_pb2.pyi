@@ -49,6 +49,8 @@ class GetStatusResponse(_message.Message):
     JOURNAL_BYTES_FIELD_NUMBER: _builtins.int
     START_TIME_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    UNARCHIVED_COUNT_FIELD_NUMBER: _builtins.int
+    ARCHIVE_PROBLEM_FIELD_NUMBER: _builtins.int
     bundle_id: _builtins.str
     """The bundle being served."""
     product_count: _builtins.int
@@ -59,6 +61,10 @@ class GetStatusResponse(_message.Message):
     """The journal's size on disk."""
     version: _builtins.str
     """The sidecar's release, such as "0.1.0"."""
+    unarchived_count: _builtins.int
+    """Acknowledged changes that are not in the archive yet."""
+    archive_problem: _builtins.str
+    """Why the archive could not be used when it was last tried. Empty if it could."""
     @_builtins.property
     def pipelines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its trained pipelines: any of "matching", "replacement" and "selection"."""
@@ -77,10 +83,12 @@ class GetStatusResponse(_message.Message):
         journal_bytes: _builtins.int = ...,
         start_time: _timestamp_pb2.Timestamp | None = ...,
         version: _builtins.str = ...,
+        unarchived_count: _builtins.int = ...,
+        archive_problem: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundle_id", b"bundle_id", "journal_bytes", b"journal_bytes", "journal_entries", b"journal_entries", "pipelines", b"pipelines", "product_count", b"product_count", "start_time", b"start_time", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archive_problem", b"archive_problem", "bundle_id", b"bundle_id", "journal_bytes", b"journal_bytes", "journal_entries", b"journal_entries", "pipelines", b"pipelines", "product_count", b"product_count", "start_time", b"start_time", "unarchived_count", b"unarchived_count", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -239,3 +247,49 @@ class ReloadResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReloadResponse: _TypeAlias = ReloadResponse  # noqa: Y015
+
+@_typing.final
+class ForgetClientsRequest(_message.Message):
+    """The clients to erase."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLIENT_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def client_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 1,000 ids, known or not."""
+
+    def __init__(
+        self,
+        *,
+        client_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["client_ids", b"client_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ForgetClientsRequest: _TypeAlias = ForgetClientsRequest  # noqa: Y015
+
+@_typing.final
+class ForgetClientsResponse(_message.Message):
+    """Sent once the erasure is in the journal, and the served model has forgotten."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMPLETE_FIELD_NUMBER: _builtins.int
+    complete: _builtins.bool
+    """False if their events are still in a file, as when the store is down. The sidecar keeps trying."""
+    def __init__(
+        self,
+        *,
+        complete: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ForgetClientsResponse: _TypeAlias = ForgetClientsResponse  # noqa: Y015

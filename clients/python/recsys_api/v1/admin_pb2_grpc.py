@@ -50,6 +50,11 @@ class AdminServiceStub:
                 request_serializer=recsys__api_dot_v1_dot_admin__pb2.ReloadRequest.SerializeToString,
                 response_deserializer=recsys__api_dot_v1_dot_admin__pb2.ReloadResponse.FromString,
                 _registered_method=True)
+        self.ForgetClients = channel.unary_unary(
+                '/recsys_api.v1.AdminService/ForgetClients',
+                request_serializer=recsys__api_dot_v1_dot_admin__pb2.ForgetClientsRequest.SerializeToString,
+                response_deserializer=recsys__api_dot_v1_dot_admin__pb2.ForgetClientsResponse.FromString,
+                _registered_method=True)
 
 
 class AdminServiceServicer:
@@ -71,7 +76,14 @@ class AdminServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Reload(self, request, context):
-        """Loads the served path again and swaps it in. A bad bundle leaves the old one serving.
+        """Loads the published bundle, or else the served path. A bad bundle leaves the old one serving.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ForgetClients(self, request, context):
+        """Erases clients from the served model, the journal and the archive. It may be repeated.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -94,6 +106,11 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.Reload,
                     request_deserializer=recsys__api_dot_v1_dot_admin__pb2.ReloadRequest.FromString,
                     response_serializer=recsys__api_dot_v1_dot_admin__pb2.ReloadResponse.SerializeToString,
+            ),
+            'ForgetClients': grpc.unary_unary_rpc_method_handler(
+                    servicer.ForgetClients,
+                    request_deserializer=recsys__api_dot_v1_dot_admin__pb2.ForgetClientsRequest.FromString,
+                    response_serializer=recsys__api_dot_v1_dot_admin__pb2.ForgetClientsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -178,6 +195,33 @@ class AdminService:
             '/recsys_api.v1.AdminService/Reload',
             recsys__api_dot_v1_dot_admin__pb2.ReloadRequest.SerializeToString,
             recsys__api_dot_v1_dot_admin__pb2.ReloadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ForgetClients(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recsys_api.v1.AdminService/ForgetClients',
+            recsys__api_dot_v1_dot_admin__pb2.ForgetClientsRequest.SerializeToString,
+            recsys__api_dot_v1_dot_admin__pb2.ForgetClientsResponse.FromString,
             options,
             channel_credentials,
             insecure,

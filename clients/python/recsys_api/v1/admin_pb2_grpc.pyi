@@ -38,7 +38,9 @@ class AdminServiceStub:
     ListPlugins: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ListPluginsRequest, _admin_pb2.ListPluginsResponse]
     """Lists the installed plugins."""
     Reload: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ReloadRequest, _admin_pb2.ReloadResponse]
-    """Loads the served path again and swaps it in. A bad bundle leaves the old one serving."""
+    """Loads the published bundle, or else the served path. A bad bundle leaves the old one serving."""
+    ForgetClients: _grpc.UnaryUnaryMultiCallable[_admin_pb2.ForgetClientsRequest, _admin_pb2.ForgetClientsResponse]
+    """Erases clients from the served model, the journal and the archive. It may be repeated."""
 
 @_typing.type_check_only
 class AdminServiceAsyncStub(AdminServiceStub):
@@ -50,7 +52,9 @@ class AdminServiceAsyncStub(AdminServiceStub):
     ListPlugins: _aio.UnaryUnaryMultiCallable[_admin_pb2.ListPluginsRequest, _admin_pb2.ListPluginsResponse]  # type: ignore[assignment]
     """Lists the installed plugins."""
     Reload: _aio.UnaryUnaryMultiCallable[_admin_pb2.ReloadRequest, _admin_pb2.ReloadResponse]  # type: ignore[assignment]
-    """Loads the served path again and swaps it in. A bad bundle leaves the old one serving."""
+    """Loads the published bundle, or else the served path. A bad bundle leaves the old one serving."""
+    ForgetClients: _aio.UnaryUnaryMultiCallable[_admin_pb2.ForgetClientsRequest, _admin_pb2.ForgetClientsResponse]  # type: ignore[assignment]
+    """Erases clients from the served model, the journal and the archive. It may be repeated."""
 
 class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
     """Inspects and reloads a running sidecar."""
@@ -77,6 +81,14 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _admin_pb2.ReloadRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_admin_pb2.ReloadResponse, _abc.Awaitable[_admin_pb2.ReloadResponse]]:
-        """Loads the served path again and swaps it in. A bad bundle leaves the old one serving."""
+        """Loads the published bundle, or else the served path. A bad bundle leaves the old one serving."""
+
+    @_abc_1.abstractmethod
+    def ForgetClients(
+        self,
+        request: _admin_pb2.ForgetClientsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_admin_pb2.ForgetClientsResponse, _abc.Awaitable[_admin_pb2.ForgetClientsResponse]]:
+        """Erases clients from the served model, the journal and the archive. It may be repeated."""
 
 def add_AdminServiceServicer_to_server(servicer: AdminServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from recsys_api.v1 import matching_pb2 as recsys__api_dot_v1_dot_matching__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1crecsys_api/v1/feedback.proto\x12\rrecsys_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecsys_api/v1/matching.proto\"\xdd\x01\n\x13ReplacementFeedback\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x14\n\x0c\x63\x61ndidate_id\x18\x02 \x01(\t\x12\x15\n\x08\x61pproved\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x0bretailer_id\x18\x04 \x01(\t\x12\x11\n\tclient_id\x18\x05 \x01(\t\x12\x10\n\x08\x65vent_id\x18\x06 \x01(\t\x12-\n\ttimestamp\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x63\x61rt_ids\x18\x08 \x03(\tB\x0b\n\t_approved\"n\n\rMatchFeedback\x12#\n\x05offer\x18\x01 \x01(\x0b\x32\x14.recsys_api.v1.Offer\x12\x12\n\nproduct_id\x18\x02 \x01(\t\x12\x16\n\tconfirmed\x18\x03 \x01(\x08H\x00\x88\x01\x01\x42\x0c\n\n_confirmed\"\x87\x02\n\x0bSetFeedback\x12\x0e\n\x06set_id\x18\x01 \x01(\t\x12\x13\n\x0bproduct_ids\x18\x02 \x03(\t\x12\x10\n\x08kept_ids\x18\x03 \x03(\t\x12\x15\n\routcome_known\x18\x04 \x01(\x08\x12\x11\n\tclient_id\x18\x05 \x01(\t\x12\x38\n\x07\x63ontext\x18\x06 \x03(\x0b\x32\'.recsys_api.v1.SetFeedback.ContextEntry\x12-\n\ttimestamp\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a.\n\x0c\x43ontextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xc5\x01\n\rFeedbackEvent\x12\x17\n\x0fidempotency_key\x18\x01 \x01(\t\x12\x39\n\x0breplacement\x18\x02 \x01(\x0b\x32\".recsys_api.v1.ReplacementFeedbackH\x00\x12-\n\x05match\x18\x03 \x01(\x0b\x32\x1c.recsys_api.v1.MatchFeedbackH\x00\x12)\n\x03set\x18\x04 \x01(\x0b\x32\x1a.recsys_api.v1.SetFeedbackH\x00\x42\x06\n\x04kind\"E\n\x15RecordFeedbackRequest\x12,\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x1c.recsys_api.v1.FeedbackEvent\"[\n\x16RecordFeedbackResponse\x12\x15\n\rapplied_count\x18\x01 \x01(\x05\x12\x17\n\x0f\x64uplicate_count\x18\x02 \x01(\x05\x12\x11\n\tbundle_id\x18\x0e \x01(\t2p\n\x0f\x46\x65\x65\x64\x62\x61\x63kService\x12]\n\x0eRecordFeedback\x12$.recsys_api.v1.RecordFeedbackRequest\x1a%.recsys_api.v1.RecordFeedbackResponseB8\n\rrecsys.api.v1B\rFeedbackProtoP\x01Z\x16recsys/client/recsysv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1crecsys_api/v1/feedback.proto\x12\rrecsys_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecsys_api/v1/matching.proto\"\xfe\x01\n\x13ReplacementFeedback\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x14\n\x0c\x63\x61ndidate_id\x18\x02 \x01(\t\x12\x15\n\x08\x61pproved\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x0bretailer_id\x18\x04 \x01(\t\x12\x11\n\tclient_id\x18\x05 \x01(\t\x12\x10\n\x08\x65vent_id\x18\x06 \x01(\t\x12-\n\ttimestamp\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x63\x61rt_ids\x18\x08 \x03(\t\x12\x11\n\tbundle_id\x18\t \x01(\t\x12\x0c\n\x04rank\x18\n \x01(\x05\x42\x0b\n\t_approved\"\x8f\x01\n\rMatchFeedback\x12#\n\x05offer\x18\x01 \x01(\x0b\x32\x14.recsys_api.v1.Offer\x12\x12\n\nproduct_id\x18\x02 \x01(\t\x12\x16\n\tconfirmed\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x11\n\tbundle_id\x18\x04 \x01(\t\x12\x0c\n\x04rank\x18\x05 \x01(\x05\x42\x0c\n\n_confirmed\"\xa8\x02\n\x0bSetFeedback\x12\x0e\n\x06set_id\x18\x01 \x01(\t\x12\x13\n\x0bproduct_ids\x18\x02 \x03(\t\x12\x10\n\x08kept_ids\x18\x03 \x03(\t\x12\x15\n\routcome_known\x18\x04 \x01(\x08\x12\x11\n\tclient_id\x18\x05 \x01(\t\x12\x38\n\x07\x63ontext\x18\x06 \x03(\x0b\x32\'.recsys_api.v1.SetFeedback.ContextEntry\x12-\n\ttimestamp\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tbundle_id\x18\x08 \x01(\t\x12\x0c\n\x04rank\x18\t \x01(\x05\x1a.\n\x0c\x43ontextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xc5\x01\n\rFeedbackEvent\x12\x17\n\x0fidempotency_key\x18\x01 \x01(\t\x12\x39\n\x0breplacement\x18\x02 \x01(\x0b\x32\".recsys_api.v1.ReplacementFeedbackH\x00\x12-\n\x05match\x18\x03 \x01(\x0b\x32\x1c.recsys_api.v1.MatchFeedbackH\x00\x12)\n\x03set\x18\x04 \x01(\x0b\x32\x1a.recsys_api.v1.SetFeedbackH\x00\x42\x06\n\x04kind\"E\n\x15RecordFeedbackRequest\x12,\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x1c.recsys_api.v1.FeedbackEvent\"[\n\x16RecordFeedbackResponse\x12\x15\n\rapplied_count\x18\x01 \x01(\x05\x12\x17\n\x0f\x64uplicate_count\x18\x02 \x01(\x05\x12\x11\n\tbundle_id\x18\x0e \x01(\t2p\n\x0f\x46\x65\x65\x64\x62\x61\x63kService\x12]\n\x0eRecordFeedback\x12$.recsys_api.v1.RecordFeedbackRequest\x1a%.recsys_api.v1.RecordFeedbackResponseB8\n\rrecsys.api.v1B\rFeedbackProtoP\x01Z\x16recsys/client/recsysv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,19 +37,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SETFEEDBACK_CONTEXTENTRY']._loaded_options = None
   _globals['_SETFEEDBACK_CONTEXTENTRY']._serialized_options = b'8\001'
   _globals['_REPLACEMENTFEEDBACK']._serialized_start=111
-  _globals['_REPLACEMENTFEEDBACK']._serialized_end=332
-  _globals['_MATCHFEEDBACK']._serialized_start=334
-  _globals['_MATCHFEEDBACK']._serialized_end=444
-  _globals['_SETFEEDBACK']._serialized_start=447
-  _globals['_SETFEEDBACK']._serialized_end=710
-  _globals['_SETFEEDBACK_CONTEXTENTRY']._serialized_start=664
-  _globals['_SETFEEDBACK_CONTEXTENTRY']._serialized_end=710
-  _globals['_FEEDBACKEVENT']._serialized_start=713
-  _globals['_FEEDBACKEVENT']._serialized_end=910
-  _globals['_RECORDFEEDBACKREQUEST']._serialized_start=912
-  _globals['_RECORDFEEDBACKREQUEST']._serialized_end=981
-  _globals['_RECORDFEEDBACKRESPONSE']._serialized_start=983
-  _globals['_RECORDFEEDBACKRESPONSE']._serialized_end=1074
-  _globals['_FEEDBACKSERVICE']._serialized_start=1076
-  _globals['_FEEDBACKSERVICE']._serialized_end=1188
+  _globals['_REPLACEMENTFEEDBACK']._serialized_end=365
+  _globals['_MATCHFEEDBACK']._serialized_start=368
+  _globals['_MATCHFEEDBACK']._serialized_end=511
+  _globals['_SETFEEDBACK']._serialized_start=514
+  _globals['_SETFEEDBACK']._serialized_end=810
+  _globals['_SETFEEDBACK_CONTEXTENTRY']._serialized_start=764
+  _globals['_SETFEEDBACK_CONTEXTENTRY']._serialized_end=810
+  _globals['_FEEDBACKEVENT']._serialized_start=813
+  _globals['_FEEDBACKEVENT']._serialized_end=1010
+  _globals['_RECORDFEEDBACKREQUEST']._serialized_start=1012
+  _globals['_RECORDFEEDBACKREQUEST']._serialized_end=1081
+  _globals['_RECORDFEEDBACKRESPONSE']._serialized_start=1083
+  _globals['_RECORDFEEDBACKRESPONSE']._serialized_end=1174
+  _globals['_FEEDBACKSERVICE']._serialized_start=1176
+  _globals['_FEEDBACKSERVICE']._serialized_end=1288
 # @@protoc_insertion_point(module_scope)

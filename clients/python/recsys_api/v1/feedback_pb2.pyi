@@ -34,6 +34,8 @@ class ReplacementFeedback(_message.Message):
     EVENT_ID_FIELD_NUMBER: _builtins.int
     TIMESTAMP_FIELD_NUMBER: _builtins.int
     CART_IDS_FIELD_NUMBER: _builtins.int
+    BUNDLE_ID_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
     """The product that was out of stock. Required."""
     candidate_id: _builtins.str
@@ -46,6 +48,10 @@ class ReplacementFeedback(_message.Message):
     """The customer."""
     event_id: _builtins.str
     """Groups the substitutes that were shown together."""
+    bundle_id: _builtins.str
+    """The `bundle_id` of the answer that offered the substitute."""
+    rank: _builtins.int
+    """The substitute's place in that answer, from 1. 0 is unknown."""
     @_builtins.property
     def timestamp(self) -> _timestamp_pb2.Timestamp:
         """When it happened. Absent means now."""
@@ -65,10 +71,12 @@ class ReplacementFeedback(_message.Message):
         event_id: _builtins.str = ...,
         timestamp: _timestamp_pb2.Timestamp | None = ...,
         cart_ids: _abc.Iterable[_builtins.str] | None = ...,
+        bundle_id: _builtins.str = ...,
+        rank: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_approved", b"_approved", "approved", b"approved", "timestamp", b"timestamp"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_approved", b"_approved", "approved", b"approved", "candidate_id", b"candidate_id", "cart_ids", b"cart_ids", "client_id", b"client_id", "event_id", b"event_id", "retailer_id", b"retailer_id", "source_id", b"source_id", "timestamp", b"timestamp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_approved", b"_approved", "approved", b"approved", "bundle_id", b"bundle_id", "candidate_id", b"candidate_id", "cart_ids", b"cart_ids", "client_id", b"client_id", "event_id", b"event_id", "rank", b"rank", "retailer_id", b"retailer_id", "source_id", b"source_id", "timestamp", b"timestamp"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__approved: _TypeAlias = _typing.Literal["approved"]  # noqa: Y015
     _WhichOneofArgType__approved: _TypeAlias = _typing.Literal["_approved", b"_approved"]  # noqa: Y015
@@ -85,10 +93,16 @@ class MatchFeedback(_message.Message):
     OFFER_FIELD_NUMBER: _builtins.int
     PRODUCT_ID_FIELD_NUMBER: _builtins.int
     CONFIRMED_FIELD_NUMBER: _builtins.int
+    BUNDLE_ID_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
     product_id: _builtins.str
     """The product in question. Confirming an empty id says that the offer has no product."""
     confirmed: _builtins.bool
     """True confirms, false rejects. Required."""
+    bundle_id: _builtins.str
+    """The `bundle_id` of the answer that proposed the product."""
+    rank: _builtins.int
+    """The product's place among that answer's candidates, from 1. 0 is unknown."""
     @_builtins.property
     def offer(self) -> _matching_pb2.Offer:
         """The offer, as it was sent for matching. Required."""
@@ -99,10 +113,12 @@ class MatchFeedback(_message.Message):
         offer: _matching_pb2.Offer | None = ...,
         product_id: _builtins.str = ...,
         confirmed: _builtins.bool | None = ...,
+        bundle_id: _builtins.str = ...,
+        rank: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "confirmed", b"confirmed", "offer", b"offer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "confirmed", b"confirmed", "offer", b"offer", "product_id", b"product_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "bundle_id", b"bundle_id", "confirmed", b"confirmed", "offer", b"offer", "product_id", b"product_id", "rank", b"rank"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__confirmed: _TypeAlias = _typing.Literal["confirmed"]  # noqa: Y015
     _WhichOneofArgType__confirmed: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed"]  # noqa: Y015
@@ -143,12 +159,18 @@ class SetFeedback(_message.Message):
     CLIENT_ID_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
     TIMESTAMP_FIELD_NUMBER: _builtins.int
+    BUNDLE_ID_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
     set_id: _builtins.str
     """The caller's id for the set. Required."""
     outcome_known: _builtins.bool
     """With no `kept_ids`, true says that nothing was kept and false that the outcome is unknown."""
     client_id: _builtins.str
     """The client that the set was for."""
+    bundle_id: _builtins.str
+    """The `bundle_id` of the answer that suggested the set."""
+    rank: _builtins.int
+    """The set's place in that answer, from 1. 0 is unknown."""
     @_builtins.property
     def product_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The set's items. Required."""
@@ -175,10 +197,12 @@ class SetFeedback(_message.Message):
         client_id: _builtins.str = ...,
         context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         timestamp: _timestamp_pb2.Timestamp | None = ...,
+        bundle_id: _builtins.str = ...,
+        rank: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["timestamp", b"timestamp"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["client_id", b"client_id", "context", b"context", "kept_ids", b"kept_ids", "outcome_known", b"outcome_known", "product_ids", b"product_ids", "set_id", b"set_id", "timestamp", b"timestamp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundle_id", b"bundle_id", "client_id", b"client_id", "context", b"context", "kept_ids", b"kept_ids", "outcome_known", b"outcome_known", "product_ids", b"product_ids", "rank", b"rank", "set_id", b"set_id", "timestamp", b"timestamp"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,94 @@
+"""The thread that keeps a sidecar in step with its archive, and with the published bundle."""
+
+import threading
+import time
+from contextlib import suppress
+
+from recsys.errors import RecsysError
+from recsys_server.runtime.logs import log, safe_text
+from recsys_server.runtime.served import Served
+
+# An archive beside the journal is no safer than the journal, so it gets few and large segments.
+_LOCAL_SECONDS = 600
+_LOCAL_EVENTS = 20_000
+
+
+class Syncing:
+    """While the archive cannot be used, writes wait in the journal and nothing else changes."""
+
+    def __init__(self, served: Served, seconds: float, drain_seconds: float) -> None:
+        self.served = served
+        self.problem = ""  # what was wrong in the latest round
+        self._seconds, self._drain_seconds = seconds, drain_seconds
+        self._shipped = time.monotonic()
+        self._wake, self._stopping = threading.Event(), False
+        self._rounds = threading.Condition()
+        self._started = self._finished = 0
+        self._thread = threading.Thread(target=self._run, name="recsys-sync", daemon=True)
+        self._wake.set()
+        self._thread.start()
+
+    def finish_erasures(self, timeout: float) -> bool:
+        """Run a round now. Whether, within the time, no file holds a forgotten client."""
+        with self._rounds:
+            wanted = self._started + 1
+            self._wake.set()
+            if not self._rounds.wait_for(lambda: self._finished >= wanted, timeout):
+                return False
+        journal = self.served.journal
+        journal.settle()
+        return not journal.pending_erasures()
+
+    def close(self) -> None:
+        """Ship what is left, if the store takes it in time."""
+        self._stopping = True
+        self._wake.set()
+        self._thread.join(max(self._drain_seconds, 1))
+
+    def _run(self) -> None:
+        while True:
+            self._wake.wait(self._seconds)
+            with self._rounds:
+                self._wake.clear()
+                self._started += 1
+            if self._stopping:
+                break
+            self._report(self._round())
+            with self._rounds:
+                self._finished = self._started
+                self._rounds.notify_all()
+        try:
+            with self.served.upkeep:
+                self.served.archiver.ship()
+        except RecsysError as error:
+            log.warning("writes stay in the journal until the next start", cause=str(error))
+
+    def _round(self) -> str:
+        served, journal, archiver = self.served, self.served.journal, self.served.archiver
+        waited = time.monotonic() - self._shipped
+        try:
+            with served.upkeep:
+                journal.settle()
+                journal.wipe()
+                served.pull()  # first, so that no client is shipped who was forgotten elsewhere
+                if archiver.shared or waited > _LOCAL_SECONDS or journal.unarchived > _LOCAL_EVENTS:
+                    archiver.ship()
+                    self._shipped = time.monotonic()
+                if served.bundles.is_outdated(served.model.manifest.bundle_id):
+                    with suppress(Exception):  # logged, and the old bundle goes on serving
+                        served.reload()
+                archiver.erase()
+        except Exception as error:
+            if not isinstance(error, RecsysError):
+                log.error("sync failed", exc_info=error)
+            return safe_text(error)
+        finally:
+            served.check_room()
+        return next(iter(archiver.unreadable.values()), "")
+
+    def _report(self, problem: str) -> None:
+        if problem and not self.problem:
+            log.error("archive failing", cause=problem)
+        elif self.problem and not problem:
+            log.info("archive working")
+        self.problem = problem
