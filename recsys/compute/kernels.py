@@ -31,7 +31,7 @@ def kernel(function: Function) -> Function:
     """Compile a function on first use. It releases the GIL and does not check array bounds."""
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # a read-only install with no writable cache folder
-        compiled._cache = KernelCache(function)
+        compiled._cache = KernelCache(function, _OPTIONS)
     return compiled
 
 
