@@ -44,7 +44,7 @@ class Filler:
         self.temperature = self.request.temperature
         self.random = np.random.default_rng(self.request.seed) if self.temperature else None
 
-    def sets(self, locked: list[int], pause: Callable[[], None] = lambda: None) -> list[FilledSet]:
+    def sets(self, locked: list[int], pause: Callable[[], None]) -> list[FilledSet]:
         """Distinct sets. Without sampling, each does without the first choices of those before.
 
         `pause` is called before each item, outside the lock.

@@ -1,6 +1,6 @@
 """The selection pipeline: what to add to a set, whole sets, and how well a set hangs together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -106,8 +106,17 @@ class Selection(Task):
                     answers.update(self._complete_valid(part, explain))
         return [answers[at] for at in range(len(requests))]
 
-    def prefill(self, request: PrefillRequest, *, explain: bool = False) -> Prefill:
-        """Whole sets around the locked items. A limit is reported if it cannot be met."""
+    def prefill(
+        self,
+        request: PrefillRequest,
+        *,
+        explain: bool = False,
+        pause: Callable[[], None] = lambda: None,
+    ) -> Prefill:
+        """Whole sets around the locked items. A limit is reported if it cannot be met.
+
+        `pause` is called before each item is chosen, outside the lock. It may raise to give up.
+        """
         check_prefill(request)
         fallbacks: dict[str, None] = {}
         retailer = request.start.retailer_id
@@ -129,7 +138,8 @@ class Selection(Task):
                 lambda at: ranked.suggestions(0, np.array([at]), explain)[0],
             )
 
-        sets = Filler(request, self.lock, limits, rank, self.catalog.ids).sets(list(asked.items))
+        filler = Filler(request, self.lock, limits, rank, self.catalog.ids)
+        sets = filler.sets(list(asked.items), pause)
         return Prefill(sets, asked.unknown_ids, "; ".join(filter(None, fallbacks)))
 
     def score(self, request: SetRequest, *, explain: bool = False) -> SetScore:

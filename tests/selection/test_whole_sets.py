@@ -1,7 +1,7 @@
 import math
 import random
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, count
 
 import polars as pl
 import pytest
@@ -9,6 +9,7 @@ import pytest
 from recsys.changes import Availability, UpsertProduct
 from recsys.errors import RequestError
 from recsys.requests import PrefillRequest, SetRequest
+from recsys.selection.constraints import Limits
 from recsys.tables import read_table
 
 
@@ -66,6 +67,35 @@ def test_a_budget_that_only_the_cheapest_set_meets_is_met(model, shop):
     [filled] = fill(model, [], 5, budget=budget - 0.01, max_per_category=1)
     assert len(filled.added) == 4
     assert filled.unmet[0].startswith("budget: only 4 of 5")
+
+
+def test_a_tight_budget_searches_the_shelf_once_and_not_for_each_candidate(model, monkeypatch):
+    searched, cheapest = [], Limits.cheapest
+
+    def counted(limits, chosen, by_price):
+        searched.append(len(by_price))
+        return cheapest(limits, chosen, by_price)
+
+    monkeypatch.setattr(Limits, "cheapest", counted)
+    [filled] = fill(model, [], 100, budget=100, max_per_category=2)
+    assert 10 < len(filled.added) < 100
+    assert sum(searched) < 2 * len(model.catalog) + 100 * len(filled.added)
+
+
+def test_writes_go_on_between_items_and_a_set_keeps_to_its_first_prices(live_model, jeans):
+    request = PrefillRequest(SetRequest([jeans]), 6, max_per_category=1, budget=500)
+    [undisturbed] = live_model.selection.prefill(request).sets
+    numbers = count()
+
+    def write():
+        new = UpsertProduct({"product_id": f"new-{next(numbers)}", "name": "Belt", "price": 1})
+        live_model.apply([new, Availability(jeans, True, price=499)])
+
+    [filled] = live_model.selection.prefill(request, pause=write).sets
+    assert next(numbers) == len(filled.added) == len(undisturbed.added) == 5
+    prices = [live_model.product(each)["price"] for each in members(filled)]
+    assert filled.total_price == pytest.approx(sum(prices))
+    assert not [each for each in members(filled) if each.startswith("new-")]
 
 
 def test_locked_items_that_break_a_limit_stay_and_are_reported(model, jeans):

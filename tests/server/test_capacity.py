@@ -56,3 +56,13 @@ def test_joined_slices_keep_every_result_and_the_first_fallback():
     whole = MatchOffersResponse.FromString(parts.joined())
     assert [each.offer_id for each in whole.results] == ["", "first", "second"]
     assert (whole.bundle_id, whole.fallback) == ("b", "first")
+
+
+def test_long_work_stops_at_the_first_pause_after_its_deadline():
+    left = [100]
+    caller = SimpleNamespace(time_remaining=lambda: left[0], is_active=lambda: True)
+    with Capacity(4, 1).turn(caller, Cost(100)) as turn:
+        turn.pause()
+        left[0] = 0
+        with pytest.raises(DeadlineError):
+            turn.pause()

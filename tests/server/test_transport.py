@@ -16,6 +16,8 @@ from recsys_api.v1.admin_pb2 import GetStatusRequest
 from recsys_api.v1.admin_pb2_grpc import AdminServiceStub
 from recsys_api.v1.replacement_pb2 import GetReplacementsRequest
 from recsys_api.v1.replacement_pb2_grpc import ReplacementServiceStub
+from recsys_api.v1.selection_pb2 import PrefillSetRequest
+from recsys_api.v1.selection_pb2_grpc import SelectionServiceStub
 from recsys_client import AsyncClient
 from recsys_server.handlers.failures import Failure
 from tests.server.helpers import fails, serving, until
@@ -99,3 +101,16 @@ def test_calls_that_meet_a_shutdown_may_be_retried(bundle_path, tmp_path):
         caller.join()
     assert set(codes) == {"OK", "UNAVAILABLE"}
     assert sidecar.process.returncode == 0
+
+
+def test_a_prefill_stops_when_its_caller_stops_waiting(sidecar):
+    def given_up():
+        labels = {"method": "PrefillSet", "code": "DEADLINE_EXCEEDED"}
+        return sidecar.metric("recsys_request_seconds_count", **labels)
+
+    before, long = given_up(), PrefillSetRequest(size=100, limit=20, explain=True)
+    ask = SelectionServiceStub(sidecar.client.channel).PrefillSet.future
+    call = ask(long, timeout=120)
+    until(lambda: sidecar.metric("recsys_in_progress", sort="large batches"))
+    call.cancel()
+    until(lambda: given_up() > before)

@@ -133,8 +133,8 @@ class QueryHandlers:
         )
         if asked.count > MAX_FILLED_SETS:
             raise RequestError("limit", f"may be at most {MAX_FILLED_SETS} sets")
-        with self.capacity.turn(call, costs.of_prefill(request)):
-            answer = model.selection.prefill(asked, explain=request.explain)
+        with self.capacity.turn(call, costs.of_prefill(request)) as turn:
+            answer = model.selection.prefill(asked, explain=request.explain, pause=turn.pause)
         response = selection.PrefillSetResponse(
             unknown_ids=answer.unknown_ids,
             bundle_id=model.manifest.bundle_id,
