@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -73,3 +74,16 @@ def test_a_folder_without_a_model_is_named(groceries, tmp_path):
     config = {"replacement": {"options": {"bert-sentence": {"model": str(tmp_path)}}}}
     with pytest.raises(ConfigError, match=r"has no tokenizer\.json"):
         recsys.train(groceries, only="replacement", preset="siamese", config=config)
+
+
+def test_the_default_model_is_asked_for_by_its_commit(town, monkeypatch):
+    revisions = []
+
+    def unreachable(model, name, revision=None):
+        revisions.append(revision)
+        raise OSError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
+    with pytest.raises(ConfigError, match="could not be downloaded"):
+        recsys.train(town[0].products.head(20), only="replacement", preset="siamese")
+    assert re.fullmatch("[0-9a-f]{40}", revisions[0])

@@ -15,6 +15,8 @@ from recsys.errors import ConfigError
 
 _FILES = ("tokenizer.json", "onnx/model.onnx")
 _BATCH = 32
+_MODEL = "Xenova/all-MiniLM-L6-v2"
+_REVISIONS = {_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}  # a hub's main branch can change
 
 
 class BertSentence(Encoder[ReplacementQueries]):
@@ -26,7 +28,7 @@ class BertSentence(Encoder[ReplacementQueries]):
 
     class Options(api.Options):
         # A folder or a Hugging Face name, either with tokenizer.json and onnx/model.onnx.
-        model: str = "Xenova/all-MiniLM-L6-v2"
+        model: str = _MODEL
         tokens: int = Field(48, ge=4, le=512)  # the rest of a longer name is ignored
 
     def setup(self) -> None:
@@ -76,7 +78,7 @@ class BertSentence(Encoder[ReplacementQueries]):
         from huggingface_hub import hf_hub_download
 
         try:
-            return Path(hf_hub_download(model, name))
+            return Path(hf_hub_download(model, name, revision=_REVISIONS.get(model)))
         except (OSError, ValueError) as error:
             problem = f"{model!r} is no folder, and its {name} could not be downloaded"
             raise ConfigError(f"{where}: {problem} ({type(error).__name__})") from error
