@@ -40,6 +40,7 @@ OUTCOMES = (
     Outcome("match", "rule", "a merchant's rule"),
     Outcome("review", "unsure", "below the probability needed for a match"),
     Outcome("review", "shared", "several products fit its identifier or name"),
+    Outcome("review", "rule_timeout", "a merchant's rule took too long on this title"),
     Outcome("no_match", "unlikely", "none is likely"),
     Outcome("no_match", "manual_none", "a manual match says so"),
     Outcome("no_match", "rule_none", "a merchant's rule says so"),

@@ -122,7 +122,10 @@ class Matching(Task):
             if title and len(title) > MAX_TEXT_LENGTH:
                 decisions.overrule(offer, OUTCOME.too_long, NO_PRODUCT)
         for offer, row in self.rules.applied(offers):
-            decisions.overrule(offer, OUTCOME.rule if row >= 0 else OUTCOME.rule_none, row)
+            if row is None:
+                decisions.outcomes[offer] = OUTCOME.rule_timeout
+            else:
+                decisions.overrule(offer, OUTCOME.rule if row >= 0 else OUTCOME.rule_none, row)
         for offer in (verdicts >= 0).nonzero()[0].tolist():
             row = self.verdicts.products[verdicts[offer]]
             if row >= 0:
