@@ -11,6 +11,7 @@ from recsys.catalog.lock import ReadWriteLock
 from recsys.changes import (
     Availability,
     DeleteProduct,
+    ForgetClient,
     MatchFeedback,
     ReplacementFeedback,
     UpsertProduct,
@@ -211,3 +212,31 @@ def test_a_write_comes_between_the_slices_of_a_batch(live_model, source, monkeyp
     first, *_, last = live_model.selection.complete([SetRequest([source])] * 129)
     assert best in [each.product_id for each in first.suggestions]
     assert best not in [each.product_id for each in last.suggestions]
+
+
+def test_approvals_raise_the_chance_of_any_substitute(live_model):
+    for source in live_model.catalog.ids[::40]:
+        before = substitutes(live_model, source)
+        for candidate in list(before)[4:5]:
+            live_model.apply([ReplacementFeedback(source, candidate, True)] * 5)
+            after = substitutes(live_model, source)
+            assert after[candidate].probability > before[candidate].probability
+
+
+def test_a_forgotten_client_is_answered_as_a_stranger(live_model, shop, source):
+    client, other = shop.sets["client_id"].mode()[0], shop.sets["client_id"][-1]
+
+    def answers(client_id):
+        replacement = ReplacementRequest(source, client_id=client_id)
+        completion = SetRequest([source], client_id)
+        return (
+            live_model.replacement.replace([replacement], explain=True),
+            live_model.selection.complete([completion], explain=True),
+        )
+
+    live_model.apply([ReplacementFeedback(source, live_model.catalog.ids[-1], True, None, client)])
+    stranger, others = answers("never seen"), answers(other)
+    assert client != other
+    assert all(own != theirs for own, theirs in zip(answers(client), stranger, strict=True))
+    live_model.apply([ForgetClient(client)])
+    assert (answers(client), answers(other)) == (stranger, others)

@@ -44,6 +44,14 @@ def test_accuracy_stays_within_two_points(large, migrated):
             assert now[pipeline].figures[name] > before[pipeline][name] - 0.02, (pipeline, name)
 
 
+def test_matching_is_as_good_on_offers_that_are_hard(large, migrated):
+    offers = pl.read_parquet(large / "offers.parquet")
+    cut_off = offers.with_columns(pl.col("title").str.slice(0, 24), price=None, brand=None)
+    figures = recsys.evaluate(migrated, offers=cut_off)["matching"].figures
+    assert figures["top1"] > 0.606 - 0.02  # as format 1's release measured them
+    assert figures["f1"] > 0.592 - 0.02
+
+
 def test_clients_are_still_known_but_not_by_name(large, migrated):
     source, client = pl.read_parquet(large / "impressions.parquet")["source_id", "client_id"].row(0)
     (replaced,) = migrated.replacement.replace(

@@ -1,5 +1,7 @@
 """The one learned ensembler of all three pipelines."""
 
+from itertools import compress
+
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -23,6 +25,7 @@ class Listwise(Ensembler):
         prior_bias: float = 0.0
         reads: list[str] = []  # the scorers whose features it learns from; all, if none is named
         margins: bool = False  # also give it each feature's margin over the best other candidate
+        rising: list[str] = []  # features that it is taught never to count against a candidate
         hidden: tuple[PositiveInt, PositiveInt] = (96, 32)
         members: int = Field(1, ge=1, le=16)  # networks averaged, each validated on its own fold
         dropout: float = Field(0.0, ge=0, lt=1)
@@ -53,7 +56,10 @@ class Listwise(Ensembler):
         inputs, priors = self._inputs(candidates, examples.features), self._sums(examples.features)
         self.scaling = scaling_of(inputs)
         lists = (examples, inputs, self.scaling, priors)
-        self.network, logits = train_ranker(*lists, self.options, self.context.settings.seed)
+        read = list(compress(examples.features.names, self._read))
+        rising = np.flatnonzero(np.isin(read, self.options.rising))
+        seed = self.context.settings.seed
+        self.network, logits = train_ranker(*lists, rising, self.options, seed)
 
         judged = ~np.isnan(logits)
         self.calibrated = True

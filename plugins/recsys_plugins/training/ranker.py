@@ -15,6 +15,8 @@ from recsys_plugins.shared.scaling import standardised
 from recsys_plugins.training.loop import Validation, minimise, warm_up_and_decay
 
 _VALIDATIONS = 12  # during training; each member keeps its best
+_PROBES = 256
+_PROBED_RANGE = 4.0  # standard deviations
 _ABSENT = -1e4  # the logit of padding
 
 
@@ -91,6 +93,21 @@ class _Lists:
             losses = self._choice(logits, right)
         return losses * torch.from_numpy(self.examples.weights[queries]).float()
 
+    def falls(
+        self, ranker: Ranker, rising: np.ndarray, random: np.random.Generator
+    ) -> torch.Tensor:
+        """How far the correction drops as one of the `rising` inputs goes up, in some examples.
+
+        Live feedback takes counts beyond any that training saw, where a network is free to err.
+        """
+        sample = self.inputs[random.integers(len(self.inputs), size=_PROBES)]
+        before = standardised(sample, self.scaling)
+        before[:, rising] += random.random((_PROBES, 1)) ** 2 * _PROBED_RANGE
+        after = before.copy()
+        after[np.arange(_PROBES), random.choice(rising, _PROBES)] += _PROBED_RANGE / 2
+        lower, higher = ranker.eval()(torch.from_numpy(np.vstack([before, after]))).chunk(2, dim=1)
+        return (lower - higher).relu().mean()
+
     def _choice(self, logits: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
         wanted, found = logits.masked_fill(~right, _ABSENT).logsumexp(-1), right.any(-1)
         if self.examples.objective == "choice":
@@ -112,6 +129,7 @@ def train_ranker(
     inputs: np.ndarray,
     scaling: np.ndarray,
     priors: np.ndarray,
+    rising: np.ndarray,
     options: Any,
     seed: int,
 ) -> tuple[Network, np.ndarray]:
@@ -132,7 +150,8 @@ def train_ranker(
     def losses() -> Iterator[torch.Tensor]:
         while True:
             for queries in np.array_split(random.permutation(learners), batches):
-                yield (lists.losses(ranker.train(), queries) * ~held_out[:, queries]).mean()
+                loss = (lists.losses(ranker.train(), queries) * ~held_out[:, queries]).mean()
+                yield loss + lists.falls(ranker, rising, random) if len(rising) else loss
 
     optimiser = torch.optim.AdamW(
         ranker.parameters(), options.learning_rate, weight_decay=options.weight_decay, fused=True
