@@ -33,6 +33,7 @@ class Job(ABC):
 
     @property
     def batch_size(self) -> int:
+        """The questions that are answered together."""
         return min(_MOST_QUESTIONS_PER_BATCH, _ANSWER_ROWS_PER_BATCH // self.limit)
 
     def read(
@@ -50,6 +51,8 @@ class Job(ABC):
 
 @dataclass
 class MatchJob(Job):
+    """`recsys match`."""
+
     table = "offers"
 
     def answer(self, model: Model, questions: pl.DataFrame, on_problem: OnProblem) -> pl.DataFrame:
@@ -58,6 +61,8 @@ class MatchJob(Job):
 
 @dataclass
 class ReplaceJob(Job):
+    """`recsys replace`."""
+
     table = "requests"
     limit: int = 10
 
@@ -93,6 +98,8 @@ class SetJob(Job):
 
 @dataclass
 class CompleteJob(SetJob):
+    """`recsys complete`."""
+
     limit: int = 10
 
     def answer(self, model: Model, questions: pl.DataFrame, on_problem: OnProblem) -> pl.DataFrame:
@@ -101,6 +108,8 @@ class CompleteJob(SetJob):
 
 @dataclass
 class PrefillJob(SetJob):
+    """`recsys prefill`."""
+
     template: PrefillRequest
 
     def answer(self, model: Model, questions: pl.DataFrame, on_problem: OnProblem) -> pl.DataFrame:

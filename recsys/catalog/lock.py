@@ -29,6 +29,7 @@ class ReadWriteLock:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        """Wait for the readers to leave, and keep all others out."""
         with self._turn:
             with self._idle:
                 self._idle.wait_for(lambda: not self._readers)

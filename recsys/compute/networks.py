@@ -26,6 +26,7 @@ class Network:
         self.restored()
 
     def restored(self) -> None:
+        """Start a session for the stored graph."""
         if not self.onnx:
             return
         options = onnxruntime.SessionOptions()

@@ -41,7 +41,7 @@ def _verdicts(shop: Shop, added: list[str]) -> Iterator[Feedback]:
         row["timestamp"] = row["timestamp"] and row["timestamp"].timestamp()
         row["cart_ids"] = row["cart_ids"] or ()
         yield ReplacementFeedback(
-            **{each.name: row[each.name] for each in fields(ReplacementFeedback)}
+            **{each.name: row.get(each.name) for each in fields(ReplacementFeedback)}
         )
     for number, product_id in enumerate(added):
         yield ReplacementFeedback(product_id, added[number - 1], approved=number % 2 == 0)

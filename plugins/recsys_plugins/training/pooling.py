@@ -17,6 +17,8 @@ class ScaledSum(nn.Module):
 
 
 class Largest(nn.Module):
+    """The largest value in each dimension."""
+
     def forward(self, vectors: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         return (vectors + (mask[..., None] - 1) * 1e4).amax(1) * mask.amax(1, keepdim=True)
 

@@ -68,15 +68,18 @@ class SetModel(nn.Module):
         self.contexts = nn.Parameter(torch.zeros(context_values + 1, options.width))
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
+        """An array on the model's device."""
         return torch.from_numpy(array).to(self.own.device)
 
     def own_vectors(self, products: np.ndarray) -> torch.Tensor:
+        """The part that comes from a product's id."""
         trust = self.tensor(self.trust[products])
         if self.training:  # so that tokens learn to stand alone, as they must for a new product
             trust = trust * (torch.rand_like(trust) >= self.id_dropout)
         return self.own.index_select(0, self.tensor(self.places[products])) * trust[:, None]
 
     def vectors(self, products: np.ndarray) -> torch.Tensor:
+        """With the part that comes from its tokens."""
         feature_ids = self.feature_ids.take(products).packed()
         tokens, starts = self.tensor(feature_ids.values).long(), self.tensor(feature_ids.starts)
         sums = functional.embedding_bag(tokens, self.tokens, starts, mode="sum")

@@ -31,6 +31,7 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, sets: Ragged, context: np.ndarray, random: np.random.Generator) -> "Batch":
+        """Shuffle each set, and cut it at a random length."""
         lengths = sets.lengths[:, None]
         places = np.arange(lengths.max())
         present = places < lengths
@@ -96,6 +97,7 @@ class Trainer:
         return kept
 
     def judged(self, history: SetHistory, context: np.ndarray) -> list[Batch]:
+        """Fixed batches of held-back sets, to validate on."""
         sets, origins = history.short_sets
         if not sets.size:
             return []

@@ -18,6 +18,8 @@ _AS_IF_NEW = 0.3  # how often training hides a pre-trained embedding, which new 
 
 
 class SiameseTower(nn.Module):
+    """From a product's inputs to a vector of unit length."""
+
     def __init__(self, inputs: Mapping[str, torch.Tensor], buckets: int, options: Any) -> None:
         super().__init__()
         self.codes = nn.Embedding(buckets, _CODE_WIDTH, padding_idx=0)

@@ -19,6 +19,7 @@ class Graph:
 
     @classmethod
     def of(cls, vectors: np.ndarray, rows: np.ndarray, links: int, threads: int = 0) -> "Graph":
+        """A graph over some rows, built on `threads` threads or on all."""
         # Equal vectors cut each other off from the rest of the graph, so they share one node.
         chosen = np.ascontiguousarray(vectors[rows])
         as_bytes = chosen.view(f"V{chosen.strides[0]}").ravel()

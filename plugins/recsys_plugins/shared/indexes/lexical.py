@@ -57,6 +57,7 @@ class LexicalIndex:
         self._keep_recent(np.concatenate([self._changes, rows.astype(np.int32)]))
 
     def fold(self, lock: ReadWriteLock) -> None:
+        """Give changed documents postings, once they are many."""
         with lock:
             folded = len(self._changes)
             if folded <= _FOLD_ABOVE:

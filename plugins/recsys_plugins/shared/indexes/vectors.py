@@ -25,14 +25,17 @@ class VectorIndex:
         self._second_graph = Graph()
 
     def build(self, vectors: np.ndarray) -> None:
+        """Start afresh with these rows."""
         large = len(vectors) >= max(self.exact_below, 1)
         self.graph = Graph.of(vectors, np.arange(len(vectors)), self.links) if large else Graph()
         self._changed, self._folded, self._second_graph = np.zeros(0, np.int32), 0, Graph()
 
     def changed(self, rows: np.ndarray) -> None:
+        """Note rows that the owner has added or replaced."""
         self._changed = np.concatenate([self._changed, rows.astype(np.int32)])
 
     def fold(self, vectors: Callable[[], np.ndarray], lock: ReadWriteLock) -> None:
+        """Put changed rows in a second graph, once they are many."""
         with lock:
             changed, current = self._changed, vectors()
         if len(changed) - self._folded <= _FOLD_ABOVE or len(current) < self.exact_below:

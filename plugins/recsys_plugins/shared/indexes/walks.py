@@ -26,6 +26,7 @@ class Links:
         self._room = 0
 
     def add(self, owners: np.ndarray, others: np.ndarray, weights: np.ndarray) -> None:
+        """Add weight to the link from each owner to its other product."""
         np.add.at(self.totals, owners, weights)
         changed, owners = np.unique(owners, return_inverse=True)
         earlier = self.rows.take(changed).packed()

@@ -30,6 +30,8 @@ EXACT, LOOSE, PAIRED, NAME_EXACT, NAME_LOOSE, NAME_PAIRED = range(6)
 
 
 class Alignments(NamedTuple):
+    """Which words each offer shares with each of its candidates."""
+
     words: np.ndarray  # word tables end to end: each offer's, then those of its candidates' names
     offers: np.ndarray  # each offer's first row there, and its count of rows
     names: np.ndarray  # the same for each candidate
