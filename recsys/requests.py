@@ -18,6 +18,17 @@ class Offer:
     description: str | None = None
     merchant_id: str | None = None
     sku: str | None = None
+    size: str | None = None
+    color: str | None = None
+    condition: str | None = None
+    gender: str | None = None
+    age_group: str | None = None
+    multipack: int | None = None  # identical products that the merchant has packed together
+    is_bundle: bool | None = None  # whether other products come with it
+    item_group_id: str | None = None
+    category: str | None = None
+    sale_price: float | None = None  # takes the place of `price`
+    attributes: Mapping[str, str] = field(default_factory=dict)  # for facts of your own
 
 
 @dataclass(slots=True)

@@ -15,7 +15,7 @@ from recsys.bundle.manifest import Manifest
 from recsys.catalog.products import Catalog
 from recsys.catalog.references import with_rows
 from recsys.compute.progress import track
-from recsys.engine.config import PIPELINES, ConfigSource, resolve
+from recsys.engine.config import PIPELINES, ConfigSource, read_config, resolve
 from recsys.engine.registry import Registry
 from recsys.errors import ConfigError, RecsysError, TableError, choices
 from recsys.model import Model
@@ -53,6 +53,7 @@ def train(
     log = EventLog([events] if isinstance(events, str | Path) else events)
     pipelines = _pipelines(_listed(only), has_sets=sets is not None or bool(log.of("sets")))
     registry = Registry(plugins)
+    config = read_config(config)
     manifest = Manifest(config=resolve(config, _listed(preset), registry.presets, pipelines))
 
     sources: dict[TableKind, TableSource | None] = {"products": products, "assortment": assortment}
@@ -71,7 +72,7 @@ def train(
         if kind in tables and tables[kind].is_empty():
             raise TableError(f"{kind}: the table has no rows")
 
-    catalog = _catalog(tables.pop("products"))
+    catalog = _catalog(tables.pop("products"), config.get("facts"))
     model = Model(manifest, catalog, registry)
     for kind, table in tables.items():
         table, notes = with_rows(table, kind, catalog)
@@ -95,8 +96,8 @@ def require_train_extra() -> None:
         raise RecsysError("training needs the train extra: pip install 'recsys-sidecar[train]'")
 
 
-def _catalog(products: pl.DataFrame) -> Catalog:
-    catalog = Catalog.of(without_stamps(products).drop(TIME, strict=False))
+def _catalog(products: pl.DataFrame, vocabulary: Mapping[str, object] | None) -> Catalog:
+    catalog = Catalog.of(without_stamps(products).drop(TIME, strict=False), vocabulary)
     if TIME in products.columns:
         added = products.select("product_id", TIME).drop_nulls().iter_rows()
         catalog.added = {product_id: time / MICROSECONDS for product_id, time in added}

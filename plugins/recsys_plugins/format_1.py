@@ -22,6 +22,8 @@ def migrate(stored: StoredPipeline) -> None:
     for label in stored.features:
         stored.features[label] = features.get(options[label]["plugin"], stored.features[label])
     stored.config.setdefault("baselines", _BASELINES.get(stored.name))
+    if stored.name == "matching":
+        _add_vetoes(stored)
     for label in stored.labels("listwise"):
         options[label]["margins"] = options[label].pop("leads")
     for plugin, table in _SUMS.items():
@@ -33,6 +35,20 @@ def migrate(stored: StoredPipeline) -> None:
         _recover_appeal(stored.plugins[label])
     for label in stored.labels("popularity"):
         stored.task["label_counts"] = stored.plugins[label]["counts"][:, 0].astype(np.int64)
+
+
+def _add_vetoes(stored: StoredPipeline) -> None:
+    """The default's later vetoes, and their scorers, whose features have no weight."""
+    preset = files(__package__).joinpath("presets/matching/default.toml").read_text("utf-8")
+    config = stored.config
+    for name in ("facts", "swaps"):
+        config["scorers"].append(name)
+        config["options"][name] = {"plugin": name}
+    config["options"].setdefault("identifiers", {"plugin": "identifiers"})
+    stored.plugins["swaps"] = State(seen=State.of(HashTable(1, np.int32)))
+    vetoes = tomllib.loads(preset)["vetoes"].items()
+    in_use = {name: why for name, why in vetoes if name.partition(".")[0] in config["scorers"]}
+    config["vetoes"] = in_use | config["vetoes"]
 
 
 def _hash_clients(state: State, names: State) -> None:

@@ -17,6 +17,7 @@ from recsys.errors import TableError
 from recsys.tables import TableKind
 from recsys.tables.schema import Presence, known_columns
 
+_NOT_ATTRIBUTES = {column.name for column in known_columns("offers")} | {"bundle_id", "rank"}
 _MANUAL = {"reason": "a manual match", "reason_code": "verdict"}
 
 
@@ -121,6 +122,8 @@ def _offers(events: Sequence[Event], base: pl.DataFrame, held: Coverage) -> pl.D
             continue
         verdict = event.change
         row = {"offer_id": _own_id(event)} | verdict["offer"]
+        attributes = row.pop("attributes", {})
+        row |= {name: cell for name, cell in attributes.items() if name not in _NOT_ATTRIBUTES}
         if verdict["confirmed"]:
             row |= {"product_id": verdict.get("product_id") or None}
         else:

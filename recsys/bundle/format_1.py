@@ -16,6 +16,7 @@ _NAME_SCHEMES = {"matching": "text", "replacement": "blake2b", "selection": "crc
 def read(folder: Path, manifest: Manifest) -> dict[str, State]:
     """The states by place, with the tasks' and the manifest brought up to format 2."""
     states = {place: _read_state(folder / place) for place in ("catalog", "stock")}
+    states["catalog"]["vocabulary"] = {}
     products = len(states["catalog"]["table"])
     states["catalog"]["added"] = {}
     for tables in manifest.journal_positions.values():  # format 1 gave only the last event

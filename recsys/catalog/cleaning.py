@@ -29,6 +29,7 @@ def cleaned(change: Cleaned) -> Cleaned:
     if isinstance(change, MatchFeedback):
         _refuse_blank("product_id", change.product_id)
         limits.price("offer.price", change.offer.price)
+        limits.price("offer.sale_price", change.offer.sale_price)
     return _cleaned_record(change)
 
 

@@ -1,6 +1,6 @@
 """The products, and what every pipeline reads from them. Inside, a product is its row number."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,9 @@ import polars as pl
 
 from recsys.compute.arrays import Ragged, put
 from recsys.errors import UnknownIdError
-from recsys.facts.normalise import label_code, normalise_all
-from recsys.facts.quantities import quantities_of, sizes_of
+from recsys.facts.normalise import label_code
+from recsys.facts.reader import FactReader
+from recsys.tables.columns import TableColumns
 from recsys.tables.conforming import conformed
 
 CATEGORY_DEPTH = 5  # deeper levels count only towards `leaves`
@@ -19,9 +20,10 @@ CATEGORY_DEPTH = 5  # deeper levels count only towards `leaves`
 class Catalog:
     """Arrays with a row per product. A live edit may replace them: read them afresh each time."""
 
-    given = ("table", "added")
+    given = ("table", "added", "vocabulary")
     derived = (
         "texts",
+        "statements",
         "quantities",
         "sizes",
         "brands",
@@ -35,11 +37,13 @@ class Catalog:
     def __init__(self) -> None:
         self.table = pl.DataFrame()  # the products as trained, without live edits
         self.added: dict[str, float] = {}  # when a sidecar was first told of a product, by its id
+        self.vocabulary: dict[str, Any] = {}  # the `[facts]` of the config
         self.ids: list[str] = []
         self.alive = np.zeros(0, bool)  # False once deleted
-        self.texts = Ragged.empty(dtype=np.uint8)  # brand, name and size, normalised
-        self.quantities = Ragged.empty()  # see `quantities_of`
-        self.sizes = np.zeros((0, 3), np.float32)  # see `sizes_of`
+        self.texts = Ragged.empty(dtype=np.uint8)  # these four are as in `Facts`
+        self.statements = Ragged.empty()
+        self.quantities = Ragged.empty()
+        self.sizes = np.zeros((0, 3), np.float32)
         self.brands = np.zeros(0, np.int32)  # codes; 0 is unknown
         self.categories = np.zeros((0, CATEGORY_DEPTH), np.int32)  # the path down to each level
         self.leaves = np.zeros(0, np.int32)  # the whole path
@@ -49,10 +53,10 @@ class Catalog:
         self._edits: dict[int, dict[str, Any]] = {}
 
     @classmethod
-    def of(cls, products: pl.DataFrame) -> "Catalog":
+    def of(cls, products: pl.DataFrame, vocabulary: Mapping[str, Any] | None = None) -> "Catalog":
         """From a products table as `read_table` returns it."""
         catalog = cls()
-        catalog.table = products
+        catalog.table, catalog.vocabulary = products, dict(vocabulary or {})
         catalog.rebuild()
         catalog.restored()
         return catalog
@@ -69,6 +73,11 @@ class Catalog:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def reader(self) -> FactReader:
+        """What reads the facts of products, and of offers."""
+        return FactReader.of(self.vocabulary)
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -127,13 +136,12 @@ class Catalog:
         return changed
 
     def _describe(self, rows: np.ndarray, products: pl.DataFrame) -> None:
-        names, brands, sizes = (products[name].to_list() for name in ("name", "brand", "size"))
-        texts = normalise_all(map(full_name, names, brands, sizes))
-        self.texts = self.texts.put(rows, texts)
-        quantities = quantities_of(texts)
-        self.quantities = self.quantities.put(rows, quantities)
-        stated = sizes_of(quantities_of(normalise_all(sizes)))  # the size column outranks the name
-        self.sizes = put(self.sizes, rows, np.where(stated[:, :1], stated, sizes_of(quantities)))
+        columns = TableColumns(products)
+        facts, brands = self.reader.read(columns["name"], columns), columns["brand"]
+        self.texts = self.texts.put(rows, facts.texts)
+        self.statements = self.statements.put(rows, facts.statements)
+        self.quantities = self.quantities.put(rows, facts.quantities)
+        self.sizes = put(self.sizes, rows, facts.sizes)
         self.brands = put(self.brands, rows, [label_code(brand) for brand in brands])
         paths = _category_codes(products["category"].to_list())
         self.categories = put(self.categories, rows, paths[:, :-1])
@@ -141,16 +149,6 @@ class Catalog:
         self.prices = put(self.prices, rows, products["price"].to_numpy())
         self.popularity = put(self.popularity, rows, products["popularity"].fill_null(0))
         self.store_brand = put(self.store_brand, rows, products["store_brand"].fill_null(False))
-
-
-def full_name(name: str | None, brand: str | None, size: str | None = None) -> str:
-    """A name with the brand before it and the size after it, unless it has them already."""
-    name = name or ""
-    if brand and brand.lower() not in name.lower():
-        name = f"{brand} {name}"
-    if size and size.lower().replace(" ", "") not in name.lower().replace(" ", ""):
-        name = f"{name} {size}"
-    return name
 
 
 def _category_codes(categories: Sequence[str | None]) -> np.ndarray:

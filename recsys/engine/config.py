@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from recsys.errors import ConfigError, choices
 
 PIPELINES = ("selection", "replacement", "matching")  # in the order of training
+_SECTIONS = (*PIPELINES, "facts")
 INHERITED = "..."  # in a list, stands for the preset's own entries
 
 ConfigSource = str | Path | Mapping[str, Any] | None
@@ -21,10 +22,10 @@ def resolve(
     config: ConfigSource, chosen: Sequence[str], presets: Presets, pipelines: Sequence[str]
 ) -> dict[str, dict[str, Any]]:
     """The settings of some pipelines. A chosen preset applies to those that have one so named."""
-    overrides = _read(config)
+    overrides = read_config(config)
     for section, given in overrides.items():
-        if section not in PIPELINES:
-            raise ConfigError(f"no pipeline is named {section!r}. {choices(section, PIPELINES)}")
+        if section not in _SECTIONS:
+            raise ConfigError(f"no pipeline is named {section!r}. {choices(section, _SECTIONS)}")
         if not isinstance(given, Mapping):
             raise ConfigError(f"{section} must be a table, as in [{section}]")
     names = {name for pipeline in PIPELINES for name in presets[pipeline]}
@@ -55,7 +56,8 @@ def validated(model: type[Settings], given: Mapping[str, Any], where: str) -> Se
         raise ConfigError(f"{where}.{path}: {problem}") from None
 
 
-def _read(config: ConfigSource) -> Mapping[str, Any]:
+def read_config(config: ConfigSource) -> Mapping[str, Any]:
+    """A config's tables, as the user gave them."""
     if config is None or isinstance(config, Mapping):
         return config or {}
     try:

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import polars as pl
 
-from recsys.catalog.products import full_name
 from recsys.compute.kernels import kernel
 from recsys.engine.batches import Candidates, Queries, Ranking
 from recsys.engine.fusion import fuse
 from recsys.engine.kinds import Retriever, Scorer
 from recsys.evaluation.figures import TOP, reciprocal_ranks
+from recsys.facts.reader import full_name
 from recsys.model import Model
 from recsys.tables import TableKind
 

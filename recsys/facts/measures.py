@@ -174,6 +174,8 @@ def _read_unit(
     amount = number * worth
     if amount == 0 or (dimension == PACK and amount % 1):
         return filled, end
+    if amount == 1 and flags & CONTENTS:
+        return filled, end  # shops say "1 piece" of anything
     if _is_aside(line, at, end, roles, dimension, amount):
         return filled, end
     if (

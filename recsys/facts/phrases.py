@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recsys.compute.arrays import Ragged, row_of
-from recsys.compute.hashing import combined
+from recsys.compute.hashing import key_of
 from recsys.compute.kernels import kernel
 from recsys.facts.normalise import DASH, PLUS, normalise_all
 from recsys.facts.numbers import Line, is_joined
@@ -89,14 +89,13 @@ def _rows(texts: Ragged, given: np.ndarray, is_plus: np.ndarray) -> np.ndarray:
 
 @kernel
 def _next_key(key: int, tokens: np.ndarray, at: int) -> int:
-    return combined(key, 0 if tokens[at, NUMERIC] else tokens[at, HASH]) >> 8
+    return key_of(key, 0 if tokens[at, NUMERIC] else tokens[at, HASH]) >> 8
 
 
 @kernel
 def number_code(number: float, place: int) -> int:
     """A number's part in a value's code. With place 0, it is the code of that number alone."""
-    thousandths = int(number * 1000 + 0.5) if number < 1e12 else -1
-    return mixed(combined(combined(place, thousandths), 0))  # twice, so that sums do not collide
+    return mixed(key_of(place + 1, int(number * 1000 + 0.5) if number < 1e12 else -1))
 
 
 @kernel

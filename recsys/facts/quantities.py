@@ -6,7 +6,6 @@ reading of it, as a pint has. TOKEN and SPAN say where the text has it; a column
 
 import numpy as np
 
-from recsys.compute.arrays import Ragged, row_of
 from recsys.compute.kernels import kernel
 from recsys.facts.units import DIMENSIONS, LENGTH, MASS, PACK, VOLUME
 
@@ -16,25 +15,6 @@ COUNT = 2  # a size is a row of DIMENSION, AMOUNT and this
 IMPERIAL, CONTENTS = 1, 2  # the bits of FORM. CONTENTS counts what is in one pack: 80 tea bags.
 _CONVERTED = 0.03  # 12 oz is sold as 340 g, and a 55 inch screen as 139 cm
 _ROUNDING = 0.0005
-
-
-def quantities_of(texts: Ragged) -> Ragged:
-    """The quantities of texts that are normalised already."""
-    from recsys.facts.normalise import decoded
-    from recsys.facts.reader import FactReader
-
-    return FactReader.of().read(decoded(texts), {}).quantities
-
-
-@kernel
-def sizes_of(quantities: Ragged) -> np.ndarray:
-    """`size_of` for every text, as rows."""
-    sizes = np.empty((len(quantities.starts), 3), np.float32)
-    for row in range(len(sizes)):
-        sizes[row, DIMENSION], sizes[row, AMOUNT], sizes[row, COUNT] = size_of(
-            row_of(quantities, row)
-        )
-    return sizes
 
 
 @kernel

@@ -51,7 +51,11 @@ class FactReader:
 
     def mask(self, *names: str) -> int:
         """The bits of some facts, as in the masks of `compare_facts`."""
-        return sum(1 << self.names.index(name) for name in names)
+        return sum(1 << self.position(name) for name in names)
+
+    def position(self, name: str) -> int:
+        """The FACT of a statement of this fact."""
+        return self.names.index(name)
 
     def code(self, value: str) -> int:
         """The VALUE of a statement of this value, as the vocabulary names it."""
@@ -91,7 +95,7 @@ class FactReader:
         """What one row says of a fact, in its own words. `row` has its columns."""
         tokens, words = token_table(), []
         split_tokens(text, tokens)
-        for each in statements[statements[:, FACT] == self.names.index(name)]:
+        for each in statements[statements[:, FACT] == self.position(name)]:
             if each[SOURCE]:
                 words.append(self._written(row.get(self.columns[each[SOURCE] - 1])))
             elif not each[IMPLIED]:

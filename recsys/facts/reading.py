@@ -167,13 +167,24 @@ def _settle(said: np.ndarray, grammar: Grammar) -> int:
     for row in range(len(said)):
         fact, source = said[row, FACT], said[row, SOURCE]
         from_column = source > 0 and grammar.owned[source - 1] >> fact & 1 == 1
-        lacks_context = grammar.needs[fact] & ~stated
-        is_outranked = not from_column and (by_column >> fact & 1 or lacks_context)
+        is_outranked = False
+        if not from_column and by_column >> fact & 1:  # the columns' rows come after the text's
+            is_outranked = not _by_column(said[row + 1 :], fact, said[row, VALUE])
+        elif not from_column:
+            is_outranked = grammar.needs[fact] & ~stated != 0
         if not is_outranked and said[row, VALUE] != grammar.defaults[fact]:
             for column in range(STATEMENT_WIDTH):
                 said[kept, column] = said[row, column]
             kept += 1
     return kept
+
+
+@kernel
+def _by_column(said: np.ndarray, fact: int, value: int) -> bool:
+    found = False
+    for row in range(len(said)):
+        found |= said[row, FACT] == fact and said[row, VALUE] == value and said[row, SOURCE] > 0
+    return found
 
 
 @kernel

@@ -48,3 +48,19 @@ def compare_facts(
     agreements = first_stated & second_stated & ~conflicts
     only_first, only_second = first_stated & ~second_stated, second_stated & ~first_stated
     return agreements, conflicts, only_first & ~conflicts, only_second & ~conflicts
+
+
+@kernel
+def tokens_stating(statements: np.ndarray, fact: int, value: int = -1) -> int:
+    """A mask of the text's first 62 tokens that state a fact, or one value of it."""
+    tokens = 0
+    for at in range(len(statements)):
+        if statements[at, FACT] == fact and (value < 0 or statements[at, VALUE] == value):
+            tokens |= token_mask(statements[at, FIRST], statements[at, WORDS])
+    return tokens
+
+
+@kernel
+def token_mask(first: int, count: int) -> int:
+    """The bits of some tokens in a row; none if they reach past the first 62."""
+    return (1 << np.int64(count)) - 1 << np.int64(first) if first + count <= 62 else 0

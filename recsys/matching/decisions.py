@@ -152,8 +152,12 @@ class Decider:
 
 
 def _active(reasons: Mapping[str, str], features: Sequence[str], setting: str) -> dict[str, str]:
-    """Those that are turned on."""
-    active = {name: reason for name, reason in reasons.items() if reason}
+    """Those that are turned on. `scorer.*` stands for its other features, each named at {}."""
+    given = {name: reason for name, reason in reasons.items() if not name.endswith(".*")}
+    for name in features:
+        scorer, _, own = name.partition(".")
+        given.setdefault(name, reasons.get(f"{scorer}.*", "").replace("{}", own.replace("_", " ")))
+    active = {name: reason for name, reason in given.items() if reason}
     scorers = {name.partition(".")[0] for name in features}
     for name in active:
         scorer = name.partition(".")[0]

@@ -1,18 +1,21 @@
 """What matching's plugins learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from recsys.catalog.stock import Shelf
 from recsys.engine.batches import History
+from recsys.facts.reader import FactReader
 from recsys.matching.queries import OfferQueries, columns_of_table
 
 
 @dataclass
 class OfferHistory(History):
     """Labelled offers. The column `product` is null for one that has no product."""
+
+    reader: FactReader = field(default_factory=FactReader.of, kw_only=True)  # the catalog's
 
     @cached_property
     def products(self) -> np.ndarray:
@@ -22,4 +25,4 @@ class OfferHistory(History):
     def queries(self, rows: np.ndarray | slice = slice(None)) -> OfferQueries:
         """The offers, or those at some positions, as a plugin is asked them but with no shelf."""
         nothing = Shelf(np.zeros(0, bool), np.zeros(0))
-        return OfferQueries.of(columns_of_table(self.table[rows]), nothing, self.names)
+        return OfferQueries.of(columns_of_table(self.table[rows]), nothing, self.names, self.reader)

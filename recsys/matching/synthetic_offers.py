@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from recsys.catalog.products import Catalog, full_name
+from recsys.catalog.products import Catalog
 from recsys.facts.normalise import normalise
+from recsys.facts.reader import full_name
 from recsys.matching.queries import OFFER_SCHEMA
 
 _SAMPLED_PRODUCTS = 20_000
@@ -52,7 +53,7 @@ class _Merchant:
 
     def title(self, product: dict[str, Any]) -> tuple[str, bool]:
         """A title, and whether it was changed into another product's."""
-        name = full_name(product["name"], product["brand"], product["size"])
+        name = full_name(product["name"], product["brand"], product["size"], product["color"])
         text = normalise(name)
         if self._chance(0.25):
             text = _SIZE.sub(_converted, text)

@@ -107,7 +107,8 @@ class Matching(Task):
 
     def queries(self, offers: OfferColumns) -> OfferQueries:
         """A product that is out of stock can still be matched. A deleted one cannot."""
-        return OfferQueries.of(offers, Shelf(self.catalog.alive, self.catalog.prices), self.names)
+        shelf = Shelf(self.catalog.alive, self.catalog.prices)
+        return OfferQueries.of(offers, shelf, self.names, self.catalog.reader)
 
     def decide(self, offers: OfferColumns) -> Decided:
         """One batch through every stage. The caller holds the lock."""
@@ -144,7 +145,9 @@ class Matching(Task):
         labels = labels.filter(~pl.col("rejected")).drop("rejected", "manual")
         self.label_counts = np.bincount(labels["product"].drop_nulls(), minlength=len(self.catalog))
         queries = self.queries(columns_of_table(labels))
-        history = OfferHistory(labels.filter(queries.texts.lengths > 0), names=self.names)
+        history = OfferHistory(
+            labels.filter(queries.texts.lengths > 0), names=self.names, reader=self.catalog.reader
+        )
         return MatchTrainer(self.engine, self.decider, queries.shelf).train(history)
 
     def observe(self, feedback: Sequence[MatchFeedback]) -> None:
@@ -160,10 +163,14 @@ class Matching(Task):
         queries = self.queries(offers)
         times = np.array([each.timestamp for each in known], float)
         self.verdicts.add(queries, products, confirmed, times=times)
-        table = pl.DataFrame(offers, OFFER_SCHEMA, strict=False)
+        table = pl.DataFrame(
+            {name: offers[name] for name in OFFER_SCHEMA}, OFFER_SCHEMA, strict=False
+        )
         table = table.with_columns(product=pl.Series(products).replace(NO_PRODUCT, None))
         table = table.filter(confirmed & (queries.texts.lengths > 0))
-        self.engine.observe(OfferHistory(table, live=True, names=self.names))
+        self.engine.observe(
+            OfferHistory(table, live=True, names=self.names, reader=self.catalog.reader)
+        )
 
     def warm_up(self) -> None:
         """Match one offer and a batch, with and without identifiers."""

@@ -80,7 +80,9 @@ class MatchTrainer(Trainer[OfferHistory, _HeldOut]):
         def batch(start: int) -> Examples:
             rows = slice(start, start + _BATCH)
             columns = columns_of_table(offers[rows])
-            queries = OfferQueries.of(columns, self.shelf, engine.context.names)
+            queries = OfferQueries.of(
+                columns, self.shelf, engine.context.names, engine.context.catalog.reader
+            )
             excluded = products[rows][hidden[rows]]
             queries.excluded = Ragged.from_offsets(offsets_of(hidden[rows]), excluded)
             candidates = engine.propose(queries)

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 from recsys.changes import Feedback, MatchFeedback, ReplacementFeedback, SetFeedback, UpsertProduct
 from recsys.engine.batches import History
+from recsys.matching.queries import OFFER_FIELDS
 from recsys.model import Model
 from recsys.requests import Offer, SetRequest
 from recsys.selection.frames import requests_of
@@ -30,7 +31,7 @@ def history_of(
 
 def _matches(shop: Shop, added: list[str]) -> Iterator[Feedback]:
     for row in read_table(shop.offers.head(_ROWS), "offers").to_dicts():
-        offer = Offer(**{field.name: row.get(field.name) for field in fields(Offer)})
+        offer = Offer(**{name: row[name] for name in OFFER_FIELDS})
         yield MatchFeedback(offer, row["product_id"], confirmed=True)
     for product_id in added:
         yield MatchFeedback(Offer(f"Offer of {product_id}"), product_id, confirmed=True)

@@ -71,6 +71,10 @@ class Identifiers(Retriever[OfferQueries], Scorer[OfferQueries]):
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
         return _shared(*candidates, queries.once(self, self._offer_keys), self.keys)
 
+    def identified(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
+        """Whether each candidate has the offer's GTIN, or its brand and part number."""
+        return self.score(queries, candidates)[:, [_GTIN, _MPN]].any(axis=1)
+
     def explain(
         self, queries: OfferQueries, query: int, item: int, features: Mapping[str, float]
     ) -> Sequence[str]:

@@ -8,9 +8,11 @@ import polars as pl
 
 from recsys.api import (
     Candidates,
+    FactReader,
     OfferQueries,
     Scorer,
     column_numbers,
+    decoded,
     kernel,
     label_code,
     normalise_all,
@@ -19,9 +21,11 @@ from recsys.api import (
     span_hash,
     word_end,
 )
+from recsys_plugins.shared.wording.alignments import LOOSE, aligned
 
 _BRAND_WORDS = 4
-_NO_BRAND = {"", "generic", "unbranded", "unknown", "none", "n a", "na", "other", "no brand"}
+_FAR = 4.0  # times the price, or that part of it
+_OFF = 2.0  # the same, for a title that shares nothing with the name
 
 
 class OfferFields(Scorer[OfferQueries]):
@@ -29,32 +33,53 @@ class OfferFields(Scorer[OfferQueries]):
 
     name = "offer-fields"
     pipelines = ("matching",)
-    features = ("same_brand", "other_brand", "price_nearness", "price_ratio")
-    derived = ("brands", "all_brands", "currencies")
+    features = (
+        "same_brand",
+        "other_brand",
+        "price_nearness",
+        "price_ratio",
+        "far_price",
+        "unrelated",
+    )
+    derived = ("brands", "all_brands", "currencies", "all_currencies")
 
     def setup(self) -> None:
         self.brands = np.zeros(0, np.int32)  # each product's, as `span_hash` gives it; 0 for none
         self.all_brands = np.zeros(0, np.int32)  # sorted
         self.currencies = np.zeros(0, np.int32)
+        self.all_currencies = np.zeros(0, np.int32)
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
-        brands = np.fromiter(map(_brand_hash, products["brand"].to_list()), np.int32, len(rows))
+        brands = self._brand_hashes(products["brand"].to_list())
         self.brands = put(self.brands, rows, brands)
         if not np.isin(brands, self.all_brands).all():
             self.all_brands = np.union1d(self.all_brands, brands)
-        self.currencies = put(self.currencies, rows, _codes(products["currency"].to_list()))
+        currencies = _codes(products["currency"].to_list())
+        self.currencies = put(self.currencies, rows, currencies)
+        self.all_currencies = np.union1d(self.all_currencies, currencies[currencies != 0])
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
-        stated = np.fromiter(map(_brand_hash, queries.offers["brand"]), np.int32, len(queries))
+        stated = self._brand_hashes(queries.offers["brand"])
         offers = (queries.texts, stated, queries.prices, _codes(queries.offers["currency"]))
-        products = (self.catalog.texts, self.catalog.prices, self.currencies)
-        return _score(*candidates, offers, products, self.brands, self.all_brands)
+        products = (
+            self.catalog.texts,
+            self.catalog.prices,
+            self.currencies,
+            len(self.all_currencies),
+        )
+        shared = aligned(queries, candidates, self.catalog).masks
+        return _score(*candidates, offers, products, self.brands, self.all_brands, shared)
 
     def explain(
         self, queries: OfferQueries, query: int, item: int, features: Mapping[str, float]
     ) -> Sequence[str]:
         reasons = {"same_brand": "same brand", "other_brand": "another brand"}
+        reasons["far_price"] = "a price far from the product's"
         return [reason for name, reason in reasons.items() if features.get(name)]
+
+    def _brand_hashes(self, brands: Sequence[str | None]) -> np.ndarray:
+        reader = self.catalog.reader
+        return np.array([_brand_hash(each, reader) if each else 0 for each in brands], np.int32)
 
 
 _COLUMNS = column_numbers(OfferFields.features)
@@ -65,9 +90,14 @@ def _codes(labels: Sequence[str | None]) -> np.ndarray:
 
 
 @lru_cache(maxsize=1 << 16)
-def _brand_hash(brand: str | None) -> int:
+def _brand_hash(brand: str, reader: FactReader) -> int:
     text = normalise_all([brand]).values
-    return 0 if text.tobytes().decode() in _NO_BRAND else span_hash(text, 0, len(text))
+    return 0 if text.tobytes().decode() in _no_brands(reader) else span_hash(text, 0, len(text))
+
+
+@lru_cache(maxsize=8)
+def _no_brands(reader: FactReader) -> frozenset[str]:
+    return frozenset(decoded(normalise_all(["", *reader.vocabulary.lists["no_brand"]])))
 
 
 @kernel
@@ -78,15 +108,16 @@ def _score(
     products: tuple,
     brands: np.ndarray,
     all_brands: np.ndarray,
+    shared: np.ndarray,
 ) -> np.ndarray:
     texts, stated_brands, prices, currencies = offers
-    names, product_prices, product_currencies = products
+    names, product_prices, product_currencies, currency_count = products
     features = np.full((len(items), len(_COLUMNS)), np.nan, np.float32)
     for query in range(len(offsets) - 1):
         text = row_of(texts, query)
         brand = stated_brands[query] or _leading_brand(text, all_brands)
         for position in range(offsets[query], offsets[query + 1]):
-            item = items[position]
+            item, apart = items[position], 1.0
             if brands[item]:
                 same = brand == brands[item] or _names(text, brands[item])
                 other = not same and brand != 0 and not _names(row_of(names, item), brand)
@@ -98,6 +129,11 @@ def _score(
                 ratio = prices[query] / product_prices[item]
                 features[position, _COLUMNS.price_nearness] = min(ratio, 1 / ratio)
                 features[position, _COLUMNS.price_ratio] = min(max(np.log(ratio), -2), 2)
+                if currency_count < 2 or currency == currencies[query] != 0:  # surely the same
+                    apart = max(ratio, 1 / ratio)
+            features[position, _COLUMNS.far_price] = apart > _FAR
+            is_titled = len(text) > 0 and shared[position, LOOSE] == 0
+            features[position, _COLUMNS.unrelated] = is_titled and apart > _OFF
     return features
 
 

@@ -5,8 +5,22 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from recsys.api import Candidates, OfferQueries, Ragged, Scorer, column_numbers, kernel, row_of
-from recsys_plugins.shared.wording import variant_words as words
+from recsys.api import (
+    FACT,
+    FIRST,
+    SOURCE,
+    VALUE,
+    Candidates,
+    OfferQueries,
+    Ragged,
+    Scorer,
+    column_numbers,
+    compare_facts,
+    kernel,
+    row_of,
+    states,
+    tokens_stating,
+)
 from recsys_plugins.shared.wording.alignments import (
     LOOSE,
     NAME_LOOSE,
@@ -15,10 +29,22 @@ from recsys_plugins.shared.wording.alignments import (
     words_at,
 )
 from recsys_plugins.shared.wording.codes import FINDINGS, LONGEST, WORST, find_codes
-from recsys_plugins.shared.wording.pieces import ALONE, KIND, MOST_WORDS, NUMBER, WORD, mask_of
+from recsys_plugins.shared.wording.pieces import ALONE, KIND, MOST_WORDS, NUMBER, WORD, count_of
+from recsys_plugins.shared.wording.roles import (
+    ACCESSORY,
+    AND,
+    COLOUR,
+    EDITION,
+    FOR,
+    ROLE,
+    SPARE,
+    WITH,
+    word_roles,
+)
 from recsys_plugins.shared.wording.siblings import are_siblings, sibling_words
 
 _SURE_CODE = 7  # characters
+_FEW_EXTRAS = 3  # words; among more, an accessory's noun is as likely to be a feature
 _REASONS = {
     "colour": "another colour",
     "edition": "another edition",
@@ -44,9 +70,10 @@ class Variant(Scorer[OfferQueries]):
             self.siblings = sibling_words(self.catalog.texts)
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
-        texts = (queries.texts, self.catalog.texts)
+        catalog = self.catalog
+        sides = (queries.texts, queries.statements, catalog.texts, catalog.statements)
         alignments = aligned(queries, candidates, self.catalog)
-        return _score(*candidates, alignments, *texts, words.variant_words(), self.siblings)
+        return _score(*candidates, alignments, *sides, word_roles(catalog.reader), self.siblings)
 
     def explain(
         self, queries: OfferQueries, query: int, item: int, features: Mapping[str, float]
@@ -63,75 +90,94 @@ def _score(
     items: np.ndarray,
     alignments: Alignments,
     texts: Ragged,
+    statements: Ragged,
     names: Ragged,
-    vocabulary: np.ndarray,
+    name_statements: Ragged,
+    roles: np.ndarray,
     siblings: np.ndarray,
 ) -> np.ndarray:
     features = np.empty((len(items), len(_COLUMNS)), np.float32)
     tables, offers, named_tables, masks = alignments
-    roles, name_roles = np.empty((2, MOST_WORDS), np.int64)
     findings = np.empty(FINDINGS, np.float32)
     for query in range(len(offsets) - 1):
-        offer, size = words_at(tables, offers, query), offers[query, 1]
-        stated = _roles(offer, size, vocabulary, roles)
+        offer, said = words_at(tables, offers, query), row_of(statements, query)
         for position in range(offsets[query], offsets[query + 1]):
-            name, name_size = words_at(tables, named_tables, position), named_tables[position, 1]
-            named = _roles(name, name_size, vocabulary, name_roles)
+            item, row = items[position], features[position]
+            name, named = words_at(tables, named_tables, position), row_of(name_statements, item)
             shared, name_shared = masks[position, LOOSE], masks[position, NAME_LOOSE]
-            this, that = (roles, size, shared, named), (name_roles, name_size, name_shared, stated)
-            colours, name_colours = stated & words.COLOUR_BITS, named & words.COLOUR_BITS
-            row = features[position]
-            row[_COLUMNS.colour] = colours != 0 and name_colours != 0 and not colours & name_colours
-            row[_COLUMNS.edition] = _adds_edition(*this) or _adds_edition(*that)
+            row[_COLUMNS.colour] = compare_facts(said, named, 0)[1] >> roles[COLOUR] & 1
+            row[_COLUMNS.edition] = _adds_edition(said, shared, named, roles) or _adds_edition(
+                named, name_shared, said, roles
+            )
             row[_COLUMNS.number], row[_COLUMNS.sibling] = _swaps(
-                offer, size, shared, name, name_size, name_shared, siblings
+                offer, len(offer), shared, name, len(name), name_shared, siblings
             )
             if row[_COLUMNS.number]:  # not if a code is merely spaced in another way
-                find_codes(row_of(names, items[position]), row_of(texts, query), findings)
-                row[_COLUMNS.number] = not (
-                    findings[WORST] == 1 and findings[LONGEST] >= _SURE_CODE
-                )
-            row[_COLUMNS.accessory] = _is_accessory(*this) or _is_accessory(*that)
+                find_codes(row_of(names, item), row_of(texts, query), findings)
+                is_respaced = findings[WORST] == 1 and findings[LONGEST] >= _SURE_CODE
+                row[_COLUMNS.number] = not is_respaced
+            # Batteries and filters are goods in their own right, whose titles may omit the noun.
+            spares = tokens_stating(named, roles[ACCESSORY], roles[SPARE])
+            row[_COLUMNS.accessory] = (
+                _is_accessory(said, len(offer), shared, named, roles)
+                or _is_accessory(named, len(name), name_shared | spares, said, roles)
+                or _is_filed_as_accessory(said, named, roles[ACCESSORY])
+            )
     return features
 
 
 @kernel
-def _roles(table: np.ndarray, size: int, vocabulary: np.ndarray, roles: np.ndarray) -> int:
-    """Fill in each word's bits in `variant_words`, and return them all."""
-    stated = 0
-    for at in range(size):
-        roles[at] = mask_of(vocabulary, table[at, ALONE])
-        stated |= roles[at]
-    return stated
-
-
-@kernel
-def _adds_edition(roles: np.ndarray, size: int, shared: int, other_roles: int) -> bool:
+def _adds_edition(said: np.ndarray, shared: int, other: np.ndarray, roles: np.ndarray) -> bool:
     """Whether an edition that the other text lacks follows two words that it has."""
-    for at in range(1, size):
-        before = 3 << at >> 2
-        if roles[at] & words.EDITION_BITS & ~other_roles and shared & before == before:
-            return not shared >> at & 1
+    for row in range(len(said)):
+        at = np.int64(said[row, FIRST])
+        if said[row, FACT] == roles[EDITION] and 0 < at < MOST_WORDS:
+            before = 3 << at >> 2
+            if shared & before == before and not states(other, roles[EDITION], said[row, VALUE]):
+                return not shared >> at & 1
     return False
 
 
 @kernel
-def _is_accessory(roles: np.ndarray, size: int, shared: int, other_roles: int) -> bool:
+def _is_accessory(
+    said: np.ndarray, size: int, shared: int, other: np.ndarray, roles: np.ndarray
+) -> bool:
     """Whether a text is of something "for" the other, or adds an accessory's noun to it."""
-    shared_before = 0
+    role, everything = roles[ROLE], (1 << size) - 1
+    fors = 0 if states(other, role, roles[FOR]) else tokens_stating(said, role, roles[FOR])
+    nouns = tokens_stating(said, roles[ACCESSORY]) & ~shared
+    if not fors | nouns or _has_fact(other, roles[ACCESSORY]):
+        return False
+    joiners = tokens_stating(said, role, roles[WITH]) | tokens_stating(said, role, roles[AND])
+    before, total = 0, count_of(shared & everything)
     for at in range(size):
-        if roles[at] & words.FOR_BIT & ~other_roles and at:
-            shared_after = 0
-            for later in range(at + 1, size):
-                shared_after += shared >> later & 1
-            if shared_after > shared_before + 1 and shared_before < at:
-                return True
-        if roles[at] & words.WITH_BIT and not shared >> at & 1:
-            return False  # what follows comes with the product
-        if roles[at] & words.ACCESSORY_BITS and not other_roles & words.ACCESSORY_BITS:
+        if fors >> at & 1 and before < min(at, 3) and total - before > before + 1:
             return True
-        shared_before += shared >> at & 1
+        if joiners >> at & 1 and not shared >> at & 1:
+            return False  # what follows comes with the product
+        if nouns >> at & 1:
+            return total > 1 and (
+                (before <= 1 and at <= _FEW_EXTRAS) or size - total <= _FEW_EXTRAS
+            )
+        before += shared >> at & 1
     return False
+
+
+@kernel
+def _is_filed_as_accessory(said: np.ndarray, named: np.ndarray, accessory: int) -> bool:
+    """Whether the offer's category is of accessories, and nothing says that the product is one."""
+    is_filed = False
+    for row in range(len(said)):
+        is_filed |= said[row, FACT] == accessory and said[row, SOURCE] > 0
+    return is_filed and not _has_fact(named, accessory)
+
+
+@kernel
+def _has_fact(said: np.ndarray, fact: int) -> bool:
+    found = False
+    for row in range(len(said)):
+        found |= said[row, FACT] == fact
+    return found
 
 
 @kernel

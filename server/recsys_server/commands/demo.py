@@ -86,7 +86,7 @@ class _Questions:
     """A few held-out rows of each table, and what the sidecar says of them."""
 
     def __init__(self, shop: "Shop", tables: dict[str, "pl.DataFrame"]) -> None:
-        from recsys.catalog.products import full_name
+        from recsys.facts.reader import full_name
 
         self.tables = tables
         has_tags = shop.products["tags"].list.len() > 0  # these show the dietary rules at work

@@ -169,7 +169,7 @@ class QueryHandlers:
 def offer_of(message: matching.Offer) -> Offer:
     offer = Offer(None)
     for field, value in message.ListFields():
-        setattr(offer, field.name, value)
+        setattr(offer, field.name, dict(value) if field.name == "attributes" else value)
     return offer
 
 

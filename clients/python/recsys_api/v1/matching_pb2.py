@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from recsys_api.v1 import common_pb2 as recsys__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1crecsys_api/v1/matching.proto\x12\rrecsys_api.v1\x1a\x1arecsys_api/v1/common.proto\"\xb9\x01\n\x05Offer\x12\x10\n\x08offer_id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\r\n\x05\x62rand\x18\x03 \x01(\t\x12\x0c\n\x04gtin\x18\x04 \x01(\t\x12\x0b\n\x03mpn\x18\x05 \x01(\t\x12\x12\n\x05price\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08\x63urrency\x18\x07 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x08 \x01(\t\x12\x13\n\x0bmerchant_id\x18\t \x01(\t\x12\x0b\n\x03sku\x18\n \x01(\tB\x08\n\x06_price\"\x94\x02\n\x0bMatchResult\x12\x10\n\x08offer_id\x18\x01 \x01(\t\x12)\n\x08\x64\x65\x63ision\x18\x02 \x01(\x0e\x32\x17.recsys_api.v1.Decision\x12\x12\n\nproduct_id\x18\x03 \x01(\t\x12\x13\n\x0bprobability\x18\x04 \x01(\x01\x12-\n\ncandidates\x18\x05 \x03(\x0b\x32\x19.recsys_api.v1.Suggestion\x12\x14\n\x0c\x63\x61ndidate_id\x18\x06 \x01(\t\x12\x0e\n\x06reason\x18\x07 \x01(\t\x12\x10\n\x08\x66\x61llback\x18\x08 \x01(\t\x12\x13\n\x0breason_code\x18\t \x01(\t\x12#\n\x05\x65rror\x18\n \x01(\x0b\x32\x14.recsys_api.v1.Error\"K\n\x12MatchOffersRequest\x12$\n\x06offers\x18\x01 \x03(\x0b\x32\x14.recsys_api.v1.Offer\x12\x0f\n\x07\x65xplain\x18\x0f \x01(\x08\"g\n\x13MatchOffersResponse\x12+\n\x07results\x18\x01 \x03(\x0b\x32\x1a.recsys_api.v1.MatchResult\x12\x11\n\tbundle_id\x18\x0e \x01(\t\x12\x10\n\x08\x66\x61llback\x18\x0f \x01(\t\"N\n\x18StreamMatchOffersRequest\x12\x32\n\x07request\x18\x01 \x01(\x0b\x32!.recsys_api.v1.MatchOffersRequest\"\x85\x01\n\x19StreamMatchOffersResponse\x12\x36\n\x08response\x18\x01 \x01(\x0b\x32\".recsys_api.v1.MatchOffersResponseH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.recsys_api.v1.ErrorH\x00\x42\t\n\x07outcome*{\n\x08\x44\x65\x63ision\x12\x18\n\x14\x44\x45\x43ISION_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x44\x45\x43ISION_MATCH\x10\x01\x12\x13\n\x0f\x44\x45\x43ISION_REVIEW\x10\x02\x12\x15\n\x11\x44\x45\x43ISION_NO_MATCH\x10\x03\x12\x15\n\x11\x44\x45\x43ISION_UNUSABLE\x10\x04\x32\xd3\x01\n\x0fMatchingService\x12T\n\x0bMatchOffers\x12!.recsys_api.v1.MatchOffersRequest\x1a\".recsys_api.v1.MatchOffersResponse\x12j\n\x11StreamMatchOffers\x12\'.recsys_api.v1.StreamMatchOffersRequest\x1a(.recsys_api.v1.StreamMatchOffersResponse(\x01\x30\x01\x42\x38\n\rrecsys.api.v1B\rMatchingProtoP\x01Z\x16recsys/client/recsysv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1crecsys_api/v1/matching.proto\x12\rrecsys_api.v1\x1a\x1arecsys_api/v1/common.proto\"\x96\x04\n\x05Offer\x12\x10\n\x08offer_id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\r\n\x05\x62rand\x18\x03 \x01(\t\x12\x0c\n\x04gtin\x18\x04 \x01(\t\x12\x0b\n\x03mpn\x18\x05 \x01(\t\x12\x12\n\x05price\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08\x63urrency\x18\x07 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x08 \x01(\t\x12\x13\n\x0bmerchant_id\x18\t \x01(\t\x12\x0b\n\x03sku\x18\n \x01(\t\x12\x0c\n\x04size\x18\x0b \x01(\t\x12\r\n\x05\x63olor\x18\x0c \x01(\t\x12\x11\n\tcondition\x18\r \x01(\t\x12\x0e\n\x06gender\x18\x0e \x01(\t\x12\x11\n\tage_group\x18\x0f \x01(\t\x12\x16\n\tmultipack\x18\x10 \x01(\x05H\x01\x88\x01\x01\x12\x16\n\tis_bundle\x18\x11 \x01(\x08H\x02\x88\x01\x01\x12\x15\n\ritem_group_id\x18\x12 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x13 \x01(\t\x12\x17\n\nsale_price\x18\x14 \x01(\x01H\x03\x88\x01\x01\x12\x38\n\nattributes\x18\x15 \x03(\x0b\x32$.recsys_api.v1.Offer.AttributesEntry\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_priceB\x0c\n\n_multipackB\x0c\n\n_is_bundleB\r\n\x0b_sale_price\"\x94\x02\n\x0bMatchResult\x12\x10\n\x08offer_id\x18\x01 \x01(\t\x12)\n\x08\x64\x65\x63ision\x18\x02 \x01(\x0e\x32\x17.recsys_api.v1.Decision\x12\x12\n\nproduct_id\x18\x03 \x01(\t\x12\x13\n\x0bprobability\x18\x04 \x01(\x01\x12-\n\ncandidates\x18\x05 \x03(\x0b\x32\x19.recsys_api.v1.Suggestion\x12\x14\n\x0c\x63\x61ndidate_id\x18\x06 \x01(\t\x12\x0e\n\x06reason\x18\x07 \x01(\t\x12\x10\n\x08\x66\x61llback\x18\x08 \x01(\t\x12\x13\n\x0breason_code\x18\t \x01(\t\x12#\n\x05\x65rror\x18\n \x01(\x0b\x32\x14.recsys_api.v1.Error\"K\n\x12MatchOffersRequest\x12$\n\x06offers\x18\x01 \x03(\x0b\x32\x14.recsys_api.v1.Offer\x12\x0f\n\x07\x65xplain\x18\x0f \x01(\x08\"g\n\x13MatchOffersResponse\x12+\n\x07results\x18\x01 \x03(\x0b\x32\x1a.recsys_api.v1.MatchResult\x12\x11\n\tbundle_id\x18\x0e \x01(\t\x12\x10\n\x08\x66\x61llback\x18\x0f \x01(\t\"N\n\x18StreamMatchOffersRequest\x12\x32\n\x07request\x18\x01 \x01(\x0b\x32!.recsys_api.v1.MatchOffersRequest\"\x85\x01\n\x19StreamMatchOffersResponse\x12\x36\n\x08response\x18\x01 \x01(\x0b\x32\".recsys_api.v1.MatchOffersResponseH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.recsys_api.v1.ErrorH\x00\x42\t\n\x07outcome*{\n\x08\x44\x65\x63ision\x12\x18\n\x14\x44\x45\x43ISION_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x44\x45\x43ISION_MATCH\x10\x01\x12\x13\n\x0f\x44\x45\x43ISION_REVIEW\x10\x02\x12\x15\n\x11\x44\x45\x43ISION_NO_MATCH\x10\x03\x12\x15\n\x11\x44\x45\x43ISION_UNUSABLE\x10\x04\x32\xd3\x01\n\x0fMatchingService\x12T\n\x0bMatchOffers\x12!.recsys_api.v1.MatchOffersRequest\x1a\".recsys_api.v1.MatchOffersResponse\x12j\n\x11StreamMatchOffers\x12\'.recsys_api.v1.StreamMatchOffersRequest\x1a(.recsys_api.v1.StreamMatchOffersResponse(\x01\x30\x01\x42\x38\n\rrecsys.api.v1B\rMatchingProtoP\x01Z\x16recsys/client/recsysv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,20 +33,24 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'recsys_api.v1.matching_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\rrecsys.api.v1B\rMatchingProtoP\001Z\026recsys/client/recsysv1'
-  _globals['_DECISION']._serialized_start=940
-  _globals['_DECISION']._serialized_end=1063
+  _globals['_OFFER_ATTRIBUTESENTRY']._loaded_options = None
+  _globals['_OFFER_ATTRIBUTESENTRY']._serialized_options = b'8\001'
+  _globals['_DECISION']._serialized_start=1289
+  _globals['_DECISION']._serialized_end=1412
   _globals['_OFFER']._serialized_start=76
-  _globals['_OFFER']._serialized_end=261
-  _globals['_MATCHRESULT']._serialized_start=264
-  _globals['_MATCHRESULT']._serialized_end=540
-  _globals['_MATCHOFFERSREQUEST']._serialized_start=542
-  _globals['_MATCHOFFERSREQUEST']._serialized_end=617
-  _globals['_MATCHOFFERSRESPONSE']._serialized_start=619
-  _globals['_MATCHOFFERSRESPONSE']._serialized_end=722
-  _globals['_STREAMMATCHOFFERSREQUEST']._serialized_start=724
-  _globals['_STREAMMATCHOFFERSREQUEST']._serialized_end=802
-  _globals['_STREAMMATCHOFFERSRESPONSE']._serialized_start=805
-  _globals['_STREAMMATCHOFFERSRESPONSE']._serialized_end=938
-  _globals['_MATCHINGSERVICE']._serialized_start=1066
-  _globals['_MATCHINGSERVICE']._serialized_end=1277
+  _globals['_OFFER']._serialized_end=610
+  _globals['_OFFER_ATTRIBUTESENTRY']._serialized_start=508
+  _globals['_OFFER_ATTRIBUTESENTRY']._serialized_end=557
+  _globals['_MATCHRESULT']._serialized_start=613
+  _globals['_MATCHRESULT']._serialized_end=889
+  _globals['_MATCHOFFERSREQUEST']._serialized_start=891
+  _globals['_MATCHOFFERSREQUEST']._serialized_end=966
+  _globals['_MATCHOFFERSRESPONSE']._serialized_start=968
+  _globals['_MATCHOFFERSRESPONSE']._serialized_end=1071
+  _globals['_STREAMMATCHOFFERSREQUEST']._serialized_start=1073
+  _globals['_STREAMMATCHOFFERSREQUEST']._serialized_end=1151
+  _globals['_STREAMMATCHOFFERSRESPONSE']._serialized_start=1154
+  _globals['_STREAMMATCHOFFERSRESPONSE']._serialized_end=1287
+  _globals['_MATCHINGSERVICE']._serialized_start=1415
+  _globals['_MATCHINGSERVICE']._serialized_end=1626
 # @@protoc_insertion_point(module_scope)

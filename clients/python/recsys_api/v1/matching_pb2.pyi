@@ -58,6 +58,26 @@ class Offer(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class AttributesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     OFFER_ID_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     BRAND_FIELD_NUMBER: _builtins.int
@@ -68,6 +88,17 @@ class Offer(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     MERCHANT_ID_FIELD_NUMBER: _builtins.int
     SKU_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    COLOR_FIELD_NUMBER: _builtins.int
+    CONDITION_FIELD_NUMBER: _builtins.int
+    GENDER_FIELD_NUMBER: _builtins.int
+    AGE_GROUP_FIELD_NUMBER: _builtins.int
+    MULTIPACK_FIELD_NUMBER: _builtins.int
+    IS_BUNDLE_FIELD_NUMBER: _builtins.int
+    ITEM_GROUP_ID_FIELD_NUMBER: _builtins.int
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    SALE_PRICE_FIELD_NUMBER: _builtins.int
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
     offer_id: _builtins.str
     """The caller's id for the offer, returned with its result."""
     title: _builtins.str
@@ -88,6 +119,30 @@ class Offer(_message.Message):
     """Who lists it."""
     sku: _builtins.str
     """The merchant's own code for the item."""
+    size: _builtins.str
+    """Its size as printed, such as "6 x 330 ml" or "XL"."""
+    color: _builtins.str
+    """Its colour."""
+    condition: _builtins.str
+    """"new", "refurbished" or "used"."""
+    gender: _builtins.str
+    """Who wears it, such as "female"."""
+    age_group: _builtins.str
+    """The age that it is for, such as "kids"."""
+    multipack: _builtins.int
+    """How many of one product the merchant has packed together."""
+    is_bundle: _builtins.bool
+    """Whether other products come with it."""
+    item_group_id: _builtins.str
+    """What the merchant's variants of one product share."""
+    category: _builtins.str
+    """The merchant's category path, such as "Home > Vacuum filters"."""
+    sale_price: _builtins.float
+    """The reduced price, which takes the place of `price`."""
+    @_builtins.property
+    def attributes(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Other columns, by name, for the facts that the bundle's config adds. At most 100."""
+
     def __init__(
         self,
         *,
@@ -101,14 +156,38 @@ class Offer(_message.Message):
         description: _builtins.str = ...,
         merchant_id: _builtins.str = ...,
         sku: _builtins.str = ...,
+        size: _builtins.str = ...,
+        color: _builtins.str = ...,
+        condition: _builtins.str = ...,
+        gender: _builtins.str = ...,
+        age_group: _builtins.str = ...,
+        multipack: _builtins.int | None = ...,
+        is_bundle: _builtins.bool | None = ...,
+        item_group_id: _builtins.str = ...,
+        category: _builtins.str = ...,
+        sale_price: _builtins.float | None = ...,
+        attributes: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_price", b"_price", "price", b"price"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_is_bundle", b"_is_bundle", "_multipack", b"_multipack", "_price", b"_price", "_sale_price", b"_sale_price", "is_bundle", b"is_bundle", "multipack", b"multipack", "price", b"price", "sale_price", b"sale_price"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_price", b"_price", "brand", b"brand", "currency", b"currency", "description", b"description", "gtin", b"gtin", "merchant_id", b"merchant_id", "mpn", b"mpn", "offer_id", b"offer_id", "price", b"price", "sku", b"sku", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_is_bundle", b"_is_bundle", "_multipack", b"_multipack", "_price", b"_price", "_sale_price", b"_sale_price", "age_group", b"age_group", "attributes", b"attributes", "brand", b"brand", "category", b"category", "color", b"color", "condition", b"condition", "currency", b"currency", "description", b"description", "gender", b"gender", "gtin", b"gtin", "is_bundle", b"is_bundle", "item_group_id", b"item_group_id", "merchant_id", b"merchant_id", "mpn", b"mpn", "multipack", b"multipack", "offer_id", b"offer_id", "price", b"price", "sale_price", b"sale_price", "size", b"size", "sku", b"sku", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__is_bundle: _TypeAlias = _typing.Literal["is_bundle"]  # noqa: Y015
+    _WhichOneofArgType__is_bundle: _TypeAlias = _typing.Literal["_is_bundle", b"_is_bundle"]  # noqa: Y015
+    _WhichOneofReturnType__multipack: _TypeAlias = _typing.Literal["multipack"]  # noqa: Y015
+    _WhichOneofArgType__multipack: _TypeAlias = _typing.Literal["_multipack", b"_multipack"]  # noqa: Y015
     _WhichOneofReturnType__price: _TypeAlias = _typing.Literal["price"]  # noqa: Y015
     _WhichOneofArgType__price: _TypeAlias = _typing.Literal["_price", b"_price"]  # noqa: Y015
+    _WhichOneofReturnType__sale_price: _TypeAlias = _typing.Literal["sale_price"]  # noqa: Y015
+    _WhichOneofArgType__sale_price: _TypeAlias = _typing.Literal["_sale_price", b"_sale_price"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__is_bundle) -> _WhichOneofReturnType__is_bundle | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__multipack) -> _WhichOneofReturnType__multipack | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__price) -> _WhichOneofReturnType__price | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sale_price) -> _WhichOneofReturnType__sale_price | None: ...
 
 Global___Offer: _TypeAlias = Offer  # noqa: Y015
 

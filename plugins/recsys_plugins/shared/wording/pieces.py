@@ -128,3 +128,12 @@ def align(pieces: np.ndarray, words: np.ndarray, count: int) -> tuple[int, int, 
         own_paired |= (3 * (joined != 0)) << at
     own_exact |= own_paired
     return exact, exact | stemmed, paired, own_exact, own_exact | own_stemmed, own_paired
+
+
+@kernel
+def count_of(mask: int) -> int:
+    """How many tokens a mask has."""
+    count = 0
+    while mask:
+        mask, count = mask & (mask - 1), count + 1
+    return count
