@@ -10,10 +10,11 @@ from recsys.catalog.products import CATEGORY_DEPTH
 from recsys.errors import TableError
 from recsys.evaluation.evaluator import NONE, AnsweredBatch, Evaluator
 from recsys.evaluation.parts import ROW
-from recsys.matching.decisions import OUTCOME
 from recsys.matching.queries import OFFER_FIELDS, columns_of_table
 from recsys.matching.reviews import labelled_offers
 from recsys.model import Model
+
+_MANUAL = ("manual", "manual_none")  # the reason codes of answers from remembered labels
 
 
 class MatchingEvaluator(Evaluator):
@@ -55,6 +56,7 @@ class MatchingEvaluator(Evaluator):
     def answer(self, questions: pl.DataFrame) -> Iterator[AnsweredBatch]:
         """Decide as `match` does, with rules and remembered labels."""
         queries, ranking, decisions = self.task.decide(columns_of_table(questions))
+        known = self.task.decider.outcomes
         cases = questions.select(
             "case",
             "wanted",
@@ -67,10 +69,8 @@ class MatchingEvaluator(Evaluator):
             predicted=decisions.products,
             score=decisions.probabilities,
             matched=self.task.decider.matched(decisions),
-            reason=pl.Series([each.reason for each in self.task.decider.outcomes])[
-                decisions.outcomes
-            ],
-            remembered=np.isin(decisions.outcomes, [OUTCOME.manual, OUTCOME.manual_none]),
+            reason=pl.Series([each.reason for each in known])[decisions.outcomes],
+            remembered=np.array([each.code in _MANUAL for each in known])[decisions.outcomes],
         )
         yield AnsweredBatch(queries, ranking, cases)
 

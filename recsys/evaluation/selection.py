@@ -127,8 +127,8 @@ class SelectionEvaluator(Evaluator):
             ranks, cap = answered.ranks(listed), max(self.engine.settings.candidates, TOP)
             outcomes[f"{name}.rank"] = np.where(ranks <= cap, ranks, np.inf)
             outcomes[f"{name}.percentile"] = percentiles(name, listed, (tied - 1) / 2)
-            if name == "popularity":
-                weights = self.label_counts + 0.5
+            if frequencies := getattr(retriever, "frequencies", None):
+                weights = frequencies()
                 shares = weights[wanted] / (allowed @ weights).clip(weights.min())[owners]
                 outcomes[f"{name}.log_likelihood"] = np.where(possible, np.log(shares), np.nan)
         return outcomes

@@ -66,9 +66,8 @@ class Conformance:
         for name in set(checks) - set(CHECKS):
             raise ConfigError(f"no check is named {name!r}. {choices(name, CHECKS)}")
         for plugin in self._uses(label):
-            for kind in (
-                self.model.tasks[plugin.context.pipeline].engine.context.origins[label].kinds
-            ):
+            origins = self.model.tasks[plugin.context.pipeline].engine.context.origins
+            for kind in origins[label].kinds:
                 own = self._checks(plugin, kind)
                 for name in (name for name in checks if hasattr(own, name)):
                     try:
@@ -185,7 +184,7 @@ class _Checks:
             return
         model, batch = self.suite.model, self._usual()
         history = history_of(self.suite._observing, self.pipeline, self.suite.shop)
-        context = replace(self._plugin(model).context, plugins={}, origins={})
+        context = replace(model.tasks[self.pipeline].engine.context, plugins={}, origins={})
         plugin = context.plugin(self.label, Plugin)  # a new one, with those that it uses
         for each in context.plugins.values():
             each.index(np.arange(len(model.catalog)), model.catalog.table)

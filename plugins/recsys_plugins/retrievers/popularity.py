@@ -82,6 +82,10 @@ class Popularity(Retriever[SetQueries, SetHistory], Scorer[SetQueries, SetHistor
             return ["new in the catalog"]
         return [f"in {np.exp(share):.0%} of recent sets"] if share > _POPULAR else ()
 
+    def frequencies(self) -> np.ndarray:
+        """Each product's smoothed count, which gives this baseline a log-likelihood."""
+        return self.counts[:, 0] + 0.5
+
     def _sorted(self) -> np.ndarray:
         ever = self.counts[:, 0].astype(np.int64)
         fading = 0.5 ** ((self.today - self.last) / _HALF_LIVES[2])
