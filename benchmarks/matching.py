@@ -1,10 +1,6 @@
-"""Matching beside its peers: real offers against a catalog padded with generated look-alikes.
-
-`python -m benchmarks.matching ablations --data DIR` measures what each plugin adds instead.
-"""
+"""Matching beside its peers: real offers against a catalog padded with generated look-alikes."""
 
 import gc
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +9,7 @@ import numpy as np
 import polars as pl
 
 import recsys
+from benchmarks.ablations.slices import best_f1
 from benchmarks.harness import RECSYS, Row, latencies, main, run_process, seconds
 from benchmarks.peers import MiniLmSearch, TfidfJoin
 from recsys.compute.threads import cores
@@ -34,51 +31,18 @@ def run(data: Path | None, quick: bool) -> Iterator[Row]:
         gc.collect()
 
 
-def ablations(data: Path | None, quick: bool) -> Iterator[Row]:
-    """On a slice of the training files: a fifth of offers, and all of a fifth of products."""
-    encoder = {"encoder": "triplet"}
-    with_encoder = {"retrievers": ["...", "hnsw"], "scorers": ["...", "cosine"], "folds": 1}
-    with_encoder |= {"shares": {"hnsw": 0.2}, "options": {"hnsw": encoder, "cosine": encoder}}
-    for name in ("wdc-products", "pricerunner") if data else ():
-        _, products, offers, _ = _tables(data, name)
-        random = np.random.default_rng(0)
-        draws, ids = random.random(len(products)), products["product_id"]
-        unseen, removed = ids.filter(draws < 0.2).implode(), ids.filter(draws < 0.04).implode()
-        asked = pl.Series(random.random(len(offers)) < 0.2) | offers["product_id"].is_in(unseen)
-        truth = pl.when(~pl.col("product_id").is_in(removed)).then("product_id")
-        test = offers.filter(asked).with_columns(
-            true_product_ids=pl.concat_list(truth).list.drop_nulls()
-        )
-        tables = {
-            "products": products.filter(draws >= 0.04),
-            "offers": offers.filter(~asked.fill_null(False)),
-        }
-        scorers = recsys.train(products.head(1), only="matching").matching.settings.scorers
-        changes: dict[str, dict] = {"the default": {}, "with the triplet encoder": with_encoder}
-        changes["without known offers as candidates"] = {"retrievers": ["identifiers", "lexical"]}
-        for scorer in ("known-offers", "words", "word-pairs", "codes"):
-            changes[f"without {scorer}"] = {"scorers": [each for each in scorers if each != scorer]}
-        for what, settings in changes.items():
-            model = recsys.train(**tables, only="matching", config={"matching": settings})
-            answers = model.match(test.drop("product_id", "true_product_ids"))
-            found = (answers["candidate_id"].to_list(), answers["probability"].to_numpy())
-            yield Row(f"{name}, {what}", _figures(test, *found)[1], "F1")
-
-
-def _tables(
-    data: Path | None, name: str = "pricerunner"
-) -> tuple[str, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+def _tables(data: Path | None) -> tuple[str, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     if data is None:
         shop = simulate(products=10_000, offers=35_000, events=0, sets=0)
         offers = shop.offers.drop("gtin", "mpn")
         truth = pl.concat_list("product_id").list.drop_nulls()
         test = offers.tail(12_000).with_columns(true_product_ids=truth)
         return "simulated", shop.products, offers.head(23_000), test
-    folder = data / "matching" / name
+    folder = data / "matching/pricerunner"
     products, train, test = (
         pl.read_parquet(folder / f"{table}.parquet") for table in ("products", "train", "test")
     )
-    return name, products, train, test
+    return folder.name, products, train, test
 
 
 def _measure(
@@ -124,19 +88,11 @@ def _measure(
 
 
 def _accuracy(test: pl.DataFrame, candidates: list[str | None], scores: np.ndarray) -> str:
-    return "top-1 {:.3f}, F1 {:.3f}".format(*_figures(test, candidates, scores))
-
-
-def _figures(
-    test: pl.DataFrame, candidates: list[str | None], scores: np.ndarray
-) -> tuple[float, float]:
     truths = test["true_product_ids"].to_list()
     right = np.array([each in truth for each, truth in zip(candidates, truths, strict=True)])
-    matchable = sum(map(bool, truths))
-    hits = np.cumsum(right[np.argsort(-scores, kind="stable")])
-    best_f1 = (2 * hits / (np.arange(1, len(hits) + 1) + matchable)).max()
-    return right.sum() / matchable, best_f1
+    matchable = np.array([bool(each) for each in truths])
+    return f"top-1 {right.sum() / matchable.sum():.3f}, F1 {best_f1(scores, right, matchable):.3f}"
 
 
 if __name__ == "__main__":
-    main(ablations if sys.argv[1:2] == ["ablations"] and sys.argv.pop(1) else run)
+    main(run)

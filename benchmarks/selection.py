@@ -1,7 +1,6 @@
 """Selection: speed, training at scale, the nudge, and how coherent pre-filled outfits are.
 
-One part runs alone with, for example, `python -m benchmarks.selection million`. The parts
-`poolers` and `ablations` run only when they are named.
+One part runs alone with, for example, `python -m benchmarks.selection million`.
 """
 
 import re
@@ -16,6 +15,7 @@ import numpy as np
 import polars as pl
 
 import recsys
+from benchmarks.ablations.slices import set_questions, split_sets
 from benchmarks.harness import RECSYS, Row, latencies, main, run_process, seconds
 from recsys.model import Model
 from recsys.requests import PrefillRequest, SetRequest
@@ -57,7 +57,7 @@ def million(data: Path | None, quick: bool) -> Iterator[Row]:
 
 def _timed_simulation(products: int, sets: int, train_s: int, call_ms: float) -> Iterator[Row]:
     shop = simulate(products, offers=0, events=0, sets=sets + 2000, clients=sets // 20)
-    earlier, later = _split(read_table(shop.sets, "sets"), 2000)
+    earlier, later = split_sets(read_table(shop.sets, "sets"), 2000)
     with tempfile.TemporaryDirectory() as scratch:
         shop.products.write_parquet(Path(scratch, "products.parquet"))
         earlier.write_parquet(Path(scratch, "train.parquet"))
@@ -77,7 +77,7 @@ def _timed(
     yield Row(f"Selection, memory in training on {name}", gb, "GB", at_most=6)
     model.warm_up()
     selection = model.selection
-    requests, wanted = _questions(later, 2000)
+    requests, wanted = set_questions(later, 2000)
     times = 1000 * latencies(lambda request: selection.complete([request]), requests)
     detail = f"p99 {np.quantile(times, 0.99):.2f} ms; hit@10 {_hits(model, requests, wanted):.3f}"
     yield Row(f"One completion, {name}", np.median(times), "ms", at_most=call_ms, detail=detail)
@@ -163,71 +163,15 @@ def outfits(data: Path | None, quick: bool) -> Iterator[Row]:
         )
 
 
-def poolers(data: Path | None, quick: bool) -> Iterator[Row]:
-    """The set network alone, with its skip path and the set's size."""
-    for name, products, earlier, later in _slices(data, quick):
-        for pooler in ("sum", "mean", "root-n", "max", "attention"):
-            options = {"set-network": {"pooler": pooler, "skip": True, "set_size": True}}
-            model = _train(products, earlier, preset="pooled-set", options=options)
-            yield Row(f"{pooler} pooling, {name}", _hits(model, *_questions(later, 5000)), "hit@10")
-
-
-def ablations(data: Path | None, quick: bool) -> Iterator[Row]:
-    """The default without one plugin, as a scorer and as a retriever."""
-    for name, products, earlier, later in _slices(data, quick):
-        questions, whole = _questions(later, 5000), _train(products, earlier)
-        yield Row(f"The default, {name}", _hits(whole, *questions), "hit@10")
-        settings = whole.selection.settings
-        for scorer in settings.scorers:
-            gone = {scorer, "hnsw" if scorer == "set-fit" else scorer}
-            scorers = [each for each in settings.scorers if each not in gone]
-            retrievers = [each for each in settings.retrievers if each not in gone]
-            model = _train(products, earlier, scorers=scorers, retrievers=retrievers)
-            yield Row(f"Without {scorer}, {name}", _hits(model, *questions), "hit@10")
-
-
-def _slices(
-    data: Path | None, quick: bool
-) -> Iterator[tuple[str, Any, pl.DataFrame, pl.DataFrame]]:
-    """Training data cut in two, so that comparing settings leaves the test files alone."""
-    shop = simulate(offers=0, events=0, sets=7500)
-    sources: dict[str, tuple[Any, Any]] = {"simulated": (shop.products, shop.sets)}
-    for name in ["groceries", "polyvore-types", *([] if quick else ["uk-retail"])] if data else []:
-        folder = Path(data or "", "selection", name)
-        sources[name] = (folder / "products.parquet", folder / "train.parquet")
-    for name, (products, source) in sources.items():
-        sets = read_table(source, "sets")
-        yield name, products, *_split(sets, sets["set_id"].n_unique() // 10)
-
-
-def _split(sets: pl.DataFrame, count: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Without the latest `count` sets, and those. Without timestamps they are drawn at random."""
-    heads = sets.unique("set_id", keep="first", maintain_order=True)
-    heads = heads.sample(fraction=1, shuffle=True, seed=0).sort("timestamp", maintain_order=True)
-    later = pl.col("set_id").is_in(heads["set_id"].tail(count).implode())
-    return sets.filter(~later), sets.filter(later)
-
-
-def _questions(sets: pl.DataFrame, count: int) -> tuple[list[SetRequest], list[str]]:
-    """Sets in turn, each less one item at random, and those items."""
-    whole = [each for each in requests_of(sets, SetRequest()).values() if len(each.product_ids) > 1]
-    random, requests, wanted = np.random.default_rng(0), [], []
-    for at in range(count):
-        items = list(whole[at % len(whole)].product_ids)
-        wanted.append(items.pop(random.integers(len(items))))
-        requests.append(replace(whole[at % len(whole)], product_ids=items))
-    return requests, wanted
-
-
 def _hits(model: Model, requests: list[SetRequest], wanted: list[str]) -> float:
     answers = zip(model.selection.complete(requests), wanted, strict=True)
     return float(np.mean([any(s.product_id == item for s in a.suggestions) for a, item in answers]))
 
 
-def _train(products: Any, sets: Any, **settings: Any) -> Model:
-    return recsys.train(products, sets=sets, only="selection", config={"selection": settings})
+def _train(products: Any, sets: Any) -> Model:
+    return recsys.train(products, sets=sets, only="selection")
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (speed, nudge, outfits, million, poolers, ablations)}
+    parts = {each.__name__: each for each in (speed, nudge, outfits, million)}
     main(parts[sys.argv.pop(1)] if sys.argv[1:2] and sys.argv[1] in parts else run)
