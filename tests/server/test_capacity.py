@@ -5,10 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from recsys.changes import UpsertProduct
 from recsys_api.v1.matching_pb2 import MatchOffersResponse
 from recsys_server.errors import DeadlineError
 from recsys_server.handlers.wire import Parts
 from recsys_server.runtime.capacity import Capacity, Cost
+from recsys_server.runtime.heavy_writes import apply_write
 from recsys_server.runtime.turns import Turn, Turns
 from tests.server.helpers import until
 
@@ -66,3 +68,18 @@ def test_long_work_stops_at_the_first_pause_after_its_deadline():
         left[0] = 0
         with pytest.raises(DeadlineError):
             turn.pause()
+
+
+@pytest.mark.parametrize(("letters", "whole"), [(100, True), (1000, False)])
+def test_only_a_heavy_write_is_applied_in_parts(live_model, monkeypatch, letters, whole):
+    def counted(changes, check):
+        counts.append(len(changes))
+        apply(changes, check=check)
+
+    counts, apply, before = [], live_model.apply, len(live_model.catalog)
+    monkeypatch.setattr(live_model, "apply", counted)
+    fields = {"name": "Belt", "description": "a" * letters}
+    changes = [UpsertProduct(fields | {"product_id": f"new-{number}"}) for number in range(1000)]
+    apply_write(live_model, live_model.check(changes))
+    assert live_model.catalog.ids[before:] == [f"new-{number}" for number in range(1000)]
+    assert (counts == [1000]) == whole

@@ -111,11 +111,12 @@ class Capacity:
                 return work(items[part])
 
         quiet = time.monotonic() - self._last_query > _LATELY
-        slices = list(_slices(costs, _QUIET_SLICE if quiet and not total.explained else _SLICE))
+        most = _QUIET_SLICE if quiet and not total.explained else _SLICE
+        parts = list(slices([each.queries for each in costs], most))
         # Explaining holds the GIL, so more threads would only take more memory.
         mapped = map if total.explained else in_parallel
         with self._as_batch(call, total):
-            for result in mapped(run_slice, slices):
+            for result in mapped(run_slice, parts):
                 collect(result)
 
     @contextmanager
@@ -135,12 +136,12 @@ class Capacity:
             yield turn
 
 
-def _slices(costs: Sequence[Cost], most: int) -> Iterator[slice]:
-    """Runs of items that cost `most` queries between them, or one item that costs more."""
+def slices(costs: Sequence[int], most: int) -> Iterator[slice]:
+    """Runs of items that cost up to `most` between them, or one item that costs more."""
     start = filled = 0
     for position, cost in enumerate(costs):
-        if position > start and filled + cost.queries > most:
+        if position > start and filled + cost > most:
             yield slice(start, position)
             start, filled = position, 0
-        filled += cost.queries
+        filled += cost
     yield slice(start, len(costs))

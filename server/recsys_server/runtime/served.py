@@ -17,6 +17,7 @@ from recsys_server.journal.archiver import Archiver
 from recsys_server.journal.replay import Replay
 from recsys_server.runtime import metrics, outcomes
 from recsys_server.runtime.bundles import Bundles
+from recsys_server.runtime.heavy_writes import apply_write
 from recsys_server.runtime.logs import log, safe_text
 from recsys_server.runtime.process import release_memory
 
@@ -125,7 +126,7 @@ class Served:
         for change, event in zip(changes, receipt.events, strict=True):
             dated(change, event)
         try:
-            self.model.apply(changes, check=False)
+            apply_write(self.model, changes)
             self._replay.restock(self.journal, receipt.events)
         except Exception:
             # A change that breaks a plugin would break every later start too. Take it back, and
