@@ -20,6 +20,7 @@ from recsys.engine.registry import Registry
 from recsys.errors import ConfigError, RecsysError, TableError, choices
 from recsys.model import Model
 from recsys.tables import TableKind, TableSource, read_table
+from recsys.tables.verdicts import with_unlabelled, with_verdicts_as_labels
 
 _LABELS: dict[str, TableKind] = {
     "matching": "offers",
@@ -32,6 +33,7 @@ def train(
     products: TableSource,
     *,
     offers: TableSource | None = None,
+    unlabelled: TableSource | None = None,
     impressions: TableSource | None = None,
     assortment: TableSource | None = None,
     sets: TableSource | None = None,
@@ -47,6 +49,7 @@ def train(
     A table is a path, a polars or pandas frame, or a list of dicts. `config` is a TOML file or its
     contents as a dict. `columns` maps, for each table, our column names to the table's own.
     `events` names sidecars' state folders or stores, whose changes come on top of the tables.
+    `unlabelled` are offers whose products are unknown, which matching also learns from.
     `plugins` are modules or objects with hooks, beyond the installed ones.
     """
     require_train_extra()
@@ -71,6 +74,12 @@ def train(
     for kind in ("products", "assortment"):
         if kind in tables and tables[kind].is_empty():
             raise TableError(f"{kind}: the table has no rows")
+
+    if "offers" in tables:
+        tables["offers"] = with_verdicts_as_labels(tables["offers"], tables["products"])
+    if unlabelled is not None and "matching" in pipelines:
+        others = read_table(unlabelled, "offers", (columns or {}).get("unlabelled"))
+        tables["offers"] = with_unlabelled(tables.get("offers"), others)
 
     catalog = _catalog(tables.pop("products"), config.get("facts"))
     model = Model(manifest, catalog, registry)

@@ -28,6 +28,7 @@ const (
 
 var batchFields = map[protoreflect.Name]protoreflect.Name{
 	"MatchOffersRequest":          "offers",
+	"ScoreOffersRequest":          "pairs",
 	"BatchGetReplacementsRequest": "requests",
 	"UpsertProductsRequest":       "products",
 	"DeleteProductsRequest":       "product_ids",

@@ -26,7 +26,8 @@ def with_rows(table: pl.DataFrame, kind: str, catalog: Catalog) -> tuple[pl.Data
     notes, known = [], pl.repeat(True, len(table), eager=True)
     for column in _REFERENCES[kind]:
         if column not in table.columns:
-            raise TableError(f"{kind}: training needs the column {column!r}")
+            hint = ", or 'verdict'. Give others as unlabelled." if kind == "offers" else ""
+            raise TableError(f"{kind}: training needs the column {column!r}{hint}")
         ids, rows = table[column], catalog.rows_of(table[column])
         unknown = ids.is_not_null() & rows.is_null()
         if unknown.any():

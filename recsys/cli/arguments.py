@@ -23,7 +23,8 @@ Ray = Annotated[
 WorkerCores = Annotated[
     int, Option(min=1, help="With --ray: cores for each worker, which holds a copy of the model.")
 ]
-Offers = Annotated[Path | None, Option(help="Offers, with the product_id of each.")]
+Offers = Annotated[Path | None, Option(help="Offers, with a product_id or a verdict each.")]
+Unlabelled = Annotated[Path | None, Option(help="Offers whose products are unknown.")]
 Impressions = Annotated[Path | None, Option(help="Substitutes shown, and whether approved.")]
 Assortment = Annotated[Path | None, Option(help="What each retailer stocks, and its prices.")]
 Sets = Annotated[Path | None, Option(help="Baskets or outfits, a row per item.")]

@@ -13,6 +13,7 @@ from recsys.cli.arguments import (
     Impressions,
     Offers,
     Sets,
+    Unlabelled,
     column_names,
 )
 from recsys.cli.display import say, show_table
@@ -23,6 +24,7 @@ def train(
     products: Annotated[Path, Option(help="The catalog.")],
     out: Annotated[Path, Option(help="The bundle folder to write or replace.")],
     offers: Offers = None,
+    unlabelled: Unlabelled = None,
     impressions: Impressions = None,
     assortment: Assortment = None,
     sets: Sets = None,
@@ -51,6 +53,7 @@ def train(
 
     check_target(out)
     tables = _given(offers=offers, impressions=impressions, assortment=assortment, sets=sets)
+    tables |= _given(unlabelled=unlabelled)
     with show_progress():
         model = recsys.train(
             products,

@@ -132,7 +132,7 @@ class Examples:
     candidates: Candidates
     features: Features
     right: np.ndarray  # per candidate: it was the product, the item added, or approved
-    shown: np.ndarray  # per candidate: a customer judged it. Only `approval` reads this.
+    shown: np.ndarray  # per candidate: it is known to be right or wrong. `choice` ignores this.
     groups: np.ndarray  # per query: queries of one group stay on one side of a validation split
     weights: np.ndarray  # per query
 

@@ -61,11 +61,20 @@ class Engine:
         """Train the ensembler. Returns its held-out probabilities for the examples."""
         return self.call(self.ensembler, self.ensembler.learn, examples)
 
-    def rank(self, queries: Queries, limit: int = 0) -> Ranking:
-        """Every stage in turn. The cap grows if it leaves too little to choose `limit` from."""
+    def rank(
+        self,
+        queries: Queries,
+        limit: int = 0,
+        revise: Callable[[Candidates], Candidates] | None = None,
+    ) -> Ranking:
+        """Every stage in turn. The cap grows if it leaves too little to choose `limit` from.
+
+        `revise` may change the candidates before they are scored.
+        """
         failed: list[str] = []
         started = perf_counter()
         candidates = self.propose(queries, limit, failed)
+        candidates = revise(candidates) if revise else candidates
         proposed = perf_counter()
         features = self.describe(queries, candidates, failed)
         described = perf_counter()

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Trained:
 class Trainer(ABC, Generic[Rows, HeldOut]):
     """One training run. The ensembler learns from features as they will be on new data."""
 
-    objective: ClassVar[Objective]
+    objective: Objective
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine

@@ -1,16 +1,15 @@
 """From ranked candidates to a decision and its reason."""
 
 from collections.abc import Mapping, Sequence
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from recsys.answers import Decision
 from recsys.compute.kernels import best_positions, column_numbers, kernel
-from recsys.compute.statistics import wilson_bound
 from recsys.engine.batches import Ranking
 from recsys.errors import ConfigError, choices
+from recsys.matching.queries import OfferQueries
 from recsys.matching.settings import MatchingSettings
 
 _OPENINGS: dict[Decision, str] = {
@@ -19,6 +18,7 @@ _OPENINGS: dict[Decision, str] = {
     "no_match": "no product: ",
     "unusable": "unusable: ",
 }
+_OF_PAIRS = ("unlike", "rejected", "manual_other", "rule_other")  # codes that only `score` gives
 
 
 class Outcome(NamedTuple):
@@ -31,7 +31,8 @@ class Outcome(NamedTuple):
     @property
     def reason(self) -> str:
         """The whole of it, in words."""
-        return _OPENINGS[self.decision] + self.cause
+        is_of_pair = self.code in _OF_PAIRS
+        return ("not this product: " if is_of_pair else _OPENINGS[self.decision]) + self.cause
 
 
 OUTCOMES = (
@@ -44,13 +45,17 @@ OUTCOMES = (
     Outcome("no_match", "unlikely", "none is likely"),
     Outcome("no_match", "manual_none", "a manual match says so"),
     Outcome("no_match", "rule_none", "a merchant's rule says so"),
+    Outcome("no_match", "unlike", "it is unlikely"),
+    Outcome("no_match", "rejected", "a person has rejected it"),
+    Outcome("no_match", "manual_other", "a manual match names another"),
+    Outcome("no_match", "rule_other", "a merchant's rule names another"),
     Outcome("unusable", "empty", "no text or known identifier"),
     Outcome("unusable", "too_long", "the title is too long"),
 )
 OUTCOME = column_numbers(each.code for each in OUTCOMES)  # positions in `Decider.outcomes`
 PROOF, VETO = "proof:", "veto:"  # these codes go on with the feature's name
 _FIRST_PROOF = len(OUTCOMES)
-_UNTESTED_PROOF = (99, 100)  # right of all: what a proof is taken to be worth before any labels
+UNTESTED_PROOF = (99, 100)  # right of all: what a proof is taken to be worth before any labels
 NEVER = 2.0  # a threshold that no probability reaches
 
 
@@ -72,6 +77,14 @@ class Decisions(NamedTuple):
         return _shortlists(*ranked, self.products, self.probabilities, limit)
 
 
+class Decided(NamedTuple):
+    """A batch of offers at each stage."""
+
+    queries: OfferQueries
+    ranking: Ranking
+    decisions: Decisions
+
+
 class Decider:
     """Proofs first, then the probability against a threshold. A veto stops either."""
 
@@ -88,67 +101,39 @@ class Decider:
             *(Outcome("match", PROOF + name, cause) for name, cause in self.proofs.items()),
             *(Outcome("review", VETO + name, cause) for name, cause in self.vetoes.items()),
         ]
-        self.threshold = settings.precision
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget what labels have shown."""
+        self.threshold = self.settings.precision
         self.verified = False  # whether labels set the threshold
         # The chance that each proof is right; 0 for one that labels have discredited.
         self.worth: dict[str, float] = {}
 
-    def decide(self, ranking: Ranking) -> Decisions:
-        """By the ranking alone, before rules and verdicts."""
-        return self._decide(ranking, self.threshold)
+    def decide(
+        self, ranking: Ranking, *, given: bool = False, threshold: float | None = None
+    ) -> Decisions:
+        """By the ranking alone, before rules and verdicts. With `given`, on first candidates."""
+        candidates, features, probabilities, _ = ranking
+        untested = UNTESTED_PROOF[0] / UNTESTED_PROOF[1]
+        worth = np.array([self.worth.get(name, untested) for name in self.proofs], float)
+        guards = (self._proof_columns, worth, self._veto_columns)
+        threshold = self.threshold if threshold is None else threshold
+        levels = (threshold, self.settings.review_above, self.settings.precision)
+        ranked = (*candidates, features.values, probabilities)
+        return Decisions(*_decide(*ranked, guards, levels, given))
 
     def matched(self, decisions: Decisions) -> np.ndarray:
         """Whether each offer's decision is a match."""
         return np.array([each.decision == "match" for each in self.outcomes])[decisions.outcomes]
 
-    def fit(self, ranking: Ranking, truth: np.ndarray) -> list[str]:
-        """Set the threshold from held-out probabilities and true products. Returns notes."""
-        notes = self._test_proofs(self._decide(ranking, NEVER), truth)
-        decisions = self._decide(ranking, 0.0)
-        by_text = decisions.outcomes == OUTCOME.text
-        probabilities = decisions.probabilities[by_text]
-        order = np.argsort(-probabilities, kind="stable")
-        probabilities, right = probabilities[order], (decisions.products == truth)[by_text][order]
-        target = f"{self.settings.precision:.1%}".replace(".0%", "%")
-        if not self._reached(np.ones(right.sum() // 2)).any():
-            return [*notes, f"too few labelled offers: the precision of {target} is unverified"]
-        self.verified = True
-        last_of_equals = np.r_[np.diff(probabilities) != 0, True]
-        enough = np.flatnonzero(self._reached(right) & last_of_equals)
-        if len(enough) == 0:
-            self.threshold = NEVER
-            advice = "so those go to review. Add labels, or lower matching.precision."
-            return [*notes, f"no threshold gives matches by text a precision of {target}, {advice}"]
-        self.threshold = max(float(probabilities[enough[-1]]), 0.5)
-        return notes
+    def unopposed(self, decisions: Decisions) -> np.ndarray:
+        """Whether nothing but the threshold could keep each offer from a match."""
+        return self.matched(decisions) | (decisions.outcomes == OUTCOME.unsure)
 
-    def _test_proofs(self, decisions: Decisions, truth: np.ndarray) -> list[str]:
-        notes = []
-        for proof, (name, reason) in enumerate(self.proofs.items()):
-            right = (decisions.products == truth)[decisions.outcomes == _FIRST_PROOF + proof]
-            worth = (right.sum() + _UNTESTED_PROOF[0]) / (len(right) + _UNTESTED_PROOF[1])
-            self.worth[name] = float(worth)
-            if name in self.settings.doubted_proofs and worth < self.settings.precision:
-                self.worth[name] = 0.0
-                share = f"{right.sum():,} of {len(right):,} labelled offers"
-                notes.append(f"{reason} was right for only {share}, so it settles no match")
-        return notes
-
-    def _reached(self, right: np.ndarray) -> np.ndarray:
-        """Whether Wilson's lower bound on the precision of each head of a list is on target."""
-        deviations = NormalDist().inv_cdf(self.settings.confidence)
-        bounds = wilson_bound(
-            np.cumsum(right, dtype=float), np.arange(len(right)) + 1.0, deviations
-        )
-        return bounds >= self.settings.precision
-
-    def _decide(self, ranking: Ranking, threshold: float) -> Decisions:
-        candidates, features, probabilities, _ = ranking
-        untested = _UNTESTED_PROOF[0] / _UNTESTED_PROOF[1]
-        worth = np.array([self.worth.get(name, untested) for name in self.proofs], float)
-        guards = (self._proof_columns, worth, self._veto_columns)
-        levels = (threshold, self.settings.review_above, self.settings.precision)
-        return Decisions(*_decide(*candidates, features.values, probabilities, guards, levels))
+    def outcome_of_proof(self, name: str) -> int:
+        """Its position in `outcomes`."""
+        return _FIRST_PROOF + list(self.proofs).index(name)
 
 
 def _active(reasons: Mapping[str, str], features: Sequence[str], setting: str) -> dict[str, str]:
@@ -178,6 +163,7 @@ def _decide(
     probabilities: np.ndarray,
     guards: tuple,
     levels: tuple,
+    given: bool,
 ) -> tuple[np.ndarray, ...]:
     (proofs, worth, vetoes), (threshold, review_above, precision) = guards, levels
     size = len(offsets) - 1
@@ -187,7 +173,7 @@ def _decide(
         start, end = offsets[offer], offsets[offer + 1]
         if start == end:
             continue
-        best = start + np.argmax(probabilities[start:end])
+        best = start if given else start + np.argmax(probabilities[start:end])
         chance = probabilities[best]
         outcome = (
             OUTCOME.text
@@ -198,13 +184,15 @@ def _decide(
         )
         for proof in range(len(proofs)):
             holder, share = _holder(start, end, features, proofs[proof], probabilities, vetoes)
-            if holder >= 0 and worth[proof] > 0:
+            if holder >= 0 and worth[proof] > 0 and (holder == best or not given):
                 best, chance = holder, max(worth[proof] * share, probabilities[holder])
                 outcome = _FIRST_PROOF + proof if share >= precision else OUTCOME.shared
                 break
         veto = _first_veto(features, best, vetoes)
         if veto >= 0 and outcome != OUTCOME.unlikely:
             outcome, chance = _FIRST_PROOF + len(proofs) + veto, probabilities[best]
+        if given and outcome == OUTCOME.unlikely:
+            outcome = OUTCOME.unlike
         outcomes[offer], products[offer], chances[offer] = outcome, items[best], chance
     return outcomes, products, chances
 

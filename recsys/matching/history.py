@@ -13,7 +13,10 @@ from recsys.matching.queries import OfferQueries, columns_of_table
 
 @dataclass
 class OfferHistory(History):
-    """Labelled offers. The column `product` is null for one that has no product."""
+    """Labelled offers. The column `product` is null for one that has no product.
+
+    In training, `guessed` marks the unlabelled offers that the model matched for itself.
+    """
 
     reader: FactReader = field(default_factory=FactReader.of, kw_only=True)  # the catalog's
 

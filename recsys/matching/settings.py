@@ -46,4 +46,5 @@ class MatchingSettings(PipelineSettings):
     most_examples: int = Field(60_000, ge=100)
     new_share: float = Field(0.3, ge=0, le=1)  # of products, whose known offers a fold hides
     none_share: float = Field(0.2, ge=0, lt=1)  # of examples, that are made to have no product
+    self_training: int = Field(1, ge=0, le=5)  # rounds, on confident matches of unlabelled offers
     made_up_offers: NonNegativeInt = 8000  # synthetic ones, for when labels are few

@@ -1,7 +1,6 @@
 """The matching pipeline: offers in, decisions out."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,13 +11,16 @@ from recsys.catalog.stock import Shelf
 from recsys.changes import MatchFeedback
 from recsys.compute.threads import in_parallel
 from recsys.engine.assembly import Assembly
-from recsys.engine.batches import Ranking
-from recsys.engine.task import Task
+from recsys.engine.batches import Candidates
+from recsys.engine.task import OnProblem, Task
 from recsys.engine.training import Trained
-from recsys.errors import RequestError
+from recsys.errors import RequestError, TableError
 from recsys.limits import MAX_TEXT_LENGTH
-from recsys.matching.decisions import OUTCOME, Decider, Decisions, Outcome
+from recsys.matching.decisions import OUTCOME, Decided, Decider, Decisions, Outcome
+from recsys.matching.duplicates import Duplicates, Equivalents
 from recsys.matching.history import OfferHistory
+from recsys.matching.labels import cases_of, rejections_first
+from recsys.matching.pairs import judge_pairs
 from recsys.matching.queries import (
     OFFER_SCHEMA,
     OfferColumns,
@@ -35,14 +37,8 @@ from recsys.matching.verdicts import NO_PRODUCT, Verdicts, titles_are_telling
 from recsys.requests import Offer
 
 _BATCH = 1000  # offers whose features stay in the processor's cache
-
-
-class Decided(NamedTuple):
-    """A batch of offers at each stage."""
-
-    queries: OfferQueries
-    ranking: Ranking
-    decisions: Decisions
+_ROW = "given row"  # no column that is read has a space in its name
+_UNKNOWN = Outcome("unusable", "unknown_product", "candidate_id is not in the catalog")
 
 
 class Matching(Task):
@@ -50,14 +46,25 @@ class Matching(Task):
 
     name = "matching"
     Settings = MatchingSettings
-    given = ("verdicts",)
+    given = ("verdicts", "equivalents")
     saved = (*Task.saved, "decider")
+    derived = ("duplicates",)
 
     def __init__(self, context: Assembly) -> None:
         super().__init__(context)
         self.decider = Decider(self.settings, self.engine.feature_names)
         self.rules = Rules(self.settings.rules, self.catalog)
         self.verdicts = Verdicts()
+        self.duplicates, self.equivalents = Duplicates(), Equivalents()
+
+    def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
+        """Take in products that are new or changed."""
+        self.duplicates.index(rows, products, self.catalog)
+        super().index(rows, products)
+
+    def rebuild(self) -> None:
+        """Find the catalog's duplicates again."""
+        self.duplicates.index(np.arange(len(self.catalog)), self.catalog.table, self.catalog)
 
     def match(
         self, offers: Sequence[Offer], *, explain: bool = False, limit: int = 5
@@ -67,43 +74,43 @@ class Matching(Task):
         An invalid offer is unusable, and gets an `error`.
         """
         limits.whole_number("limit", limit, limits.MAX_LIMIT, least=0)
-        answers, valid = {}, []
-        for position, offer in enumerate(offers):
-            try:
-                check_offer(offer)
-                valid.append(position)
-            except RequestError as error:
-                answers[position] = invalid_offer(offer.offer_id, error)
-        for start in range(0, len(valid), _BATCH):
-            batch = valid[start : start + _BATCH]
-            with self.lock:
-                decided = self.decide(columns_of_offers([offers[at] for at in batch]))
-                answers.update(zip(batch, self._matches(decided, explain, limit), strict=True))
-        return [answers[position] for position in range(len(offers))]
+        return self._answers(offers, None, explain, limit)
+
+    def score(self, pairs: Sequence[tuple[Offer, str]], *, explain: bool = False) -> list[Match]:
+        """A decision on each pair of an offer and a product's id, which is its only candidate.
+
+        A pair with an invalid offer or an unknown product is unusable, and gets an `error`.
+        """
+        return self._answers([each for each, _ in pairs], [each for _, each in pairs], explain, 1)
 
     def match_table(self, offers: pl.DataFrame) -> pl.DataFrame:
         """The decisions, then the offers' own columns, so that a corrected copy trains as it is."""
-
-        def decide(start: int) -> tuple[Decisions, list[str | None]]:
-            with self.lock:
-                decisions = self.decide(columns_of_table(offers.slice(start, _BATCH))).decisions
-                return decisions, self._ids(decisions.products)
-
-        parts = list(in_parallel(decide, range(0, max(len(offers), 1), _BATCH)))
-        outcomes = np.concatenate([decisions.outcomes for decisions, _ in parts])
-        known = self.decider.outcomes
-        decisions = pl.Series([each.decision for each in known])[outcomes]
-        candidates = pl.Series([each for _, ids in parts for each in ids], dtype=pl.String)
-        answers = offers.select(
-            "offer_id",
-            decision=decisions,
-            product_id=candidates.clone().set(decisions != "match", None),
-            candidate_id=candidates,
-            probability=np.concatenate([each.probabilities for each, _ in parts], dtype=float),
-            reason=pl.Series([each.reason for each in known])[outcomes],
-            reason_code=pl.Series([each.code for each in known])[outcomes],
-        )
+        answers = self._table(offers, None)
         return answers.hstack(offers.drop(answers.columns, strict=False))
+
+    def score_table(self, pairs: pl.DataFrame, on_problem: OnProblem) -> pl.DataFrame:
+        """`match_table` for each offer's own `candidate_id`, whatever retrieval would find."""
+        if "candidate_id" not in pairs.columns:
+            raise TableError(
+                "offers: scoring needs the column 'candidate_id': the product to judge"
+            )
+        with self.lock:
+            rows = pl.Series(map(self.catalog.find, pairs["candidate_id"]), dtype=pl.Int32)
+        known = rows.is_not_null()
+        for offer_id, candidate in pairs.filter(~known).select("offer_id", "candidate_id").rows():
+            fault = f"the catalog has no product {candidate[:80]!r}" if candidate else "it is empty"
+            on_problem(f"offer {offer_id[:80]!r}, candidate_id: {fault}")
+        scored = self._table(pairs.filter(known), rows.drop_nulls().to_numpy(writable=True))
+        unknown = pairs.filter(~known).select(
+            "offer_id",
+            "candidate_id",
+            decision=pl.lit(_UNKNOWN.decision),
+            reason=pl.lit(_UNKNOWN.reason),
+            reason_code=pl.lit(_UNKNOWN.code),
+        )
+        order = pl.concat([known.arg_true(), (~known).arg_true()]).arg_sort()
+        answers = pl.concat([scored, unknown], how="diagonal")[order]
+        return answers.hstack(pairs.drop(answers.columns, strict=False))
 
     def queries(self, offers: OfferColumns) -> OfferQueries:
         """A product that is out of stock can still be matched. A deleted one cannot."""
@@ -114,8 +121,18 @@ class Matching(Task):
         """One batch through every stage. The caller holds the lock."""
         queries = self.queries(offers)
         verdicts, queries.excluded = self.verdicts.of(queries)
-        ranking = self.engine.rank(queries)
+        namesakes: list[int] = []
+
+        def without_copies(candidates: Candidates) -> Candidates:
+            candidates, merged = self.duplicates.merged(candidates)
+            namesakes.extend(merged.tolist())
+            return candidates
+
+        ranking = self.engine.rank(queries, revise=without_copies)
         decisions = self.decider.decide(ranking)
+        if namesakes:
+            unsettled = np.isin(decisions.products, namesakes) & self.decider.matched(decisions)
+            decisions.outcomes[unsettled] = OUTCOME.shared
         blank = (queries.texts.lengths == 0) & (decisions.outcomes == OUTCOME.unlikely)
         for offer in blank.nonzero()[0].tolist():
             decisions.overrule(offer, OUTCOME.empty, NO_PRODUCT)
@@ -140,15 +157,16 @@ class Matching(Task):
         self.rules.check()
         if labels is None:
             labels = pl.DataFrame(schema=OFFER_SCHEMA | {"product": pl.Int32()})
-        labels = labelled_offers(labels, self.catalog)
+        offers = labels.with_row_index(_ROW)
+        labels = labelled_offers(offers, self.catalog)
+        unlabelled = offers.join(labels, on=_ROW, how="anti", maintain_order="left").drop(_ROW)
+        labels = rejections_first(labels.drop(_ROW))
         self._remember(labels.filter(pl.col("manual").fill_null(True)))
-        labels = labels.filter(~pl.col("rejected")).drop("rejected", "manual")
-        self.label_counts = np.bincount(labels["product"].drop_nulls(), minlength=len(self.catalog))
-        queries = self.queries(columns_of_table(labels))
-        history = OfferHistory(
-            labels.filter(queries.texts.lengths > 0), names=self.names, reader=self.catalog.reader
-        )
-        return MatchTrainer(self.engine, self.decider, queries.shelf).train(history)
+        cases = cases_of(labels)
+        self.equivalents.learn(cases["right"], len(self.catalog))
+        right = cases["right"].explode().drop_nulls()
+        self.label_counts = np.bincount(right, minlength=len(self.catalog))
+        return MatchTrainer(self).train_on(cases, unlabelled)
 
     def observe(self, feedback: Sequence[MatchFeedback]) -> None:
         """File reviewers' verdicts, and give the plugins the confirmed ones."""
@@ -179,6 +197,53 @@ class Matching(Task):
         offers = [Offer(product["name"], price=1.0, **details), Offer(None)]
         self.match(offers[:1], explain=True)
         self.match(offers * 8)
+        self.score([(offers[0], product["product_id"])])
+
+    def _decided(self, offers: OfferColumns, products: np.ndarray | None) -> Decided:
+        return self.decide(offers) if products is None else judge_pairs(self, offers, products)
+
+    def _answers(
+        self, offers: Sequence[Offer], product_ids: Sequence[str] | None, explain: bool, limit: int
+    ) -> list[Match]:
+        answers: dict[int, Match] = {}
+        for start in range(0, len(offers), _BATCH):
+            valid, rows = [], []
+            with self.lock:
+                for at, offer in enumerate(offers[start : start + _BATCH], start):
+                    try:
+                        check_offer(offer)
+                        if product_ids:
+                            rows.append(self.catalog.row(product_ids[at], "candidate_id"))
+                        valid.append(at)
+                    except RequestError as error:
+                        answers[at] = invalid_offer(offer.offer_id, error)
+                columns = columns_of_offers([offers[at] for at in valid])
+                decided = self._decided(columns, np.array(rows, np.int32) if product_ids else None)
+                answers.update(zip(valid, self._matches(decided, explain, limit), strict=True))
+        return [answers[position] for position in range(len(offers))]
+
+    def _table(self, offers: pl.DataFrame, products: np.ndarray | None) -> pl.DataFrame:
+        def decide(start: int) -> tuple[Decisions, list[str | None]]:
+            columns = columns_of_table(offers.slice(start, _BATCH))
+            given = None if products is None else products[start : start + _BATCH]
+            with self.lock:
+                decisions = self._decided(columns, given).decisions
+                return decisions, self._ids(decisions.products)
+
+        parts = list(in_parallel(decide, range(0, max(len(offers), 1), _BATCH)))
+        outcomes = np.concatenate([decisions.outcomes for decisions, _ in parts])
+        known = self.decider.outcomes
+        decisions = pl.Series([each.decision for each in known])[outcomes]
+        candidates = pl.Series([each for _, ids in parts for each in ids], dtype=pl.String)
+        return offers.select(
+            "offer_id",
+            decision=decisions,
+            product_id=candidates.clone().set(decisions != "match", None),
+            candidate_id=candidates,
+            probability=np.concatenate([each.probabilities for each, _ in parts], dtype=float),
+            reason=pl.Series([each.reason for each in known])[outcomes],
+            reason_code=pl.Series([each.code for each in known])[outcomes],
+        )
 
     def _remember(self, labels: pl.DataFrame) -> None:
         queries = self.queries(columns_of_table(labels))

@@ -1,124 +1,134 @@
-"""Training matching: folds of labelled offers, synthetic ones where those are few, a threshold."""
+"""Training matching: from labels, from synthetic offers where those are few, and from guesses."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from recsys.catalog.stock import Shelf
-from recsys.compute.arrays import Ragged, offsets_of
 from recsys.compute.progress import track
 from recsys.compute.threads import in_parallel
-from recsys.engine.batches import Candidates, Examples, Ranking
-from recsys.engine.pipeline import Engine
+from recsys.engine.batches import Examples
 from recsys.engine.training import Trained, Trainer
-from recsys.matching.decisions import Decider, Decisions
+from recsys.matching.examples import examples_of
 from recsys.matching.history import OfferHistory
-from recsys.matching.queries import OfferQueries, columns_of_table
+from recsys.matching.labels import as_cases
+from recsys.matching.queries import columns_of_table
 from recsys.matching.synthetic_offers import synthetic_offers
+from recsys.matching.validation import HeldOut, tune
+
+if TYPE_CHECKING:
+    from recsys.matching.task import Matching
 
 _ENOUGH_LABELS = 500  # with as many, there are no synthetic offers
-_ENOUGH_NONES = 30  # hidden products stand in for these, but are easier to refuse
 _SYNTHETIC_HIDDEN = 0.22
+_SURE = 0.9  # the least probability of a guess
 _BATCH = 2000
 
 
-class _HeldOut(NamedTuple):
-    offers: pl.DataFrame
-    hidden_share: np.ndarray | float  # the chance of hiding an offer's product, so that it has none
-    weight: float
-    real: bool  # labelled, and not synthetic
+class MatchTrainer(Trainer[OfferHistory, pl.DataFrame]):
+    """Every case becomes an example, in the fold that leaves it out.
 
+    A case is an offer as `cases_of` gives it, with its `origin`: a label, a guess or synthetic.
+    """
 
-class MatchTrainer(Trainer[OfferHistory, _HeldOut]):
-    """Every labelled offer becomes an example, in the fold that leaves it out."""
+    def __init__(self, task: "Matching") -> None:
+        super().__init__(task.engine)
+        self.task, self.settings, self.catalog = task, task.settings, task.catalog
+        self.objective = "approval" if task.equivalents.common else "choice_or_none"
+        self._cases, self._asked = pl.DataFrame(), []
 
-    objective = "choice_or_none"
+    def train_on(self, labelled: pl.DataFrame, unlabelled: pl.DataFrame) -> Trained:
+        """Learn from the labelled cases, then again with the confident matches of the others."""
+        labelled = self._with_text(labelled).with_columns(origin=pl.lit("label"))
+        unlabelled = self._with_text(unlabelled.tail(self.settings.most_examples))
+        trained = self._train_on(labelled)
+        for _ in range(self.settings.self_training if len(unlabelled) else 0):
+            guesses = self._guesses(unlabelled)
+            trained = self._train_on(pl.concat([guesses, labelled], how="diagonal_relaxed"))
+        return trained
 
-    def __init__(self, engine: Engine, decider: Decider, shelf: Shelf) -> None:
-        super().__init__(engine)
-        self.decider, self.settings, self.shelf = decider, decider.settings, shelf
-        self._truth = np.zeros(0, np.int32)  # of each example: its product, or -1
-        self._real = np.zeros(0, bool)
-
-    def split(self, history: OfferHistory) -> Iterator[tuple[OfferHistory, _HeldOut]]:
-        """Folds of the labels, then synthetic offers against plugins that know them all."""
-        settings, labels, products = self.settings, history.table, history.products
-        splits = max(settings.folds, 5, len(labels) // settings.most_examples)
-        folds = self.random.permutation(len(labels)) % splits
-        used = np.clip(settings.most_examples * splits // max(len(labels), 1), 1, settings.folds)
-        none_share = (products < 0).sum() / max(len(labels), 1)
+    def split(self, history: OfferHistory) -> Iterator[tuple[OfferHistory, pl.DataFrame]]:
+        """Folds of the cases, then synthetic offers against plugins that know them all."""
+        settings, cases = self.settings, self._cases
+        splits = max(settings.folds, 5, len(cases) // settings.most_examples)
+        folds = self.random.permutation(len(cases)) % splits
+        used = np.clip(settings.most_examples * splits // max(len(cases), 1), 1, settings.folds)
+        has_product, groups = cases["product"].is_not_null().to_numpy(), cases["group"].to_numpy()
+        none_share = 1 - has_product.sum() / max(len(cases), 1)
         lacking = max(settings.none_share - none_share, 0) / max(1 - none_share, 0.01)
-        for fold in track(range(min(used, len(labels))), "Making examples"):
-            draws = self.random.random(len(self.shelf.allowed))
-            is_new = (products >= 0) & (draws[products] < settings.new_share)
-            known = replace(history, table=labels.filter((folds != fold) & ~is_new), final=False)
-            # What is new may be missing from the catalog too, with no known offer to say so.
-            chances = np.where(is_new, settings.none_share, lacking)[folds == fold]
-            yield known, _HeldOut(labels.filter(folds == fold), chances, 1.0, real=True)
+        for fold in track(range(min(used, len(cases))), "Making examples"):
+            is_new = self.random.random(groups.max() + 1)[groups] < settings.new_share
+            known = self._history(cases.filter((folds != fold) & ~is_new), final=False)
+            hidden = has_product & (self.random.random(len(cases)) < lacking)
+            yield known, cases.with_columns(hidden=hidden, weight=1.0).filter(folds == fold)
 
-        lack = 1 - len(labels) / _ENOUGH_LABELS
+        labels = (cases["origin"] == "label").sum()
+        lack = 1 - labels / _ENOUGH_LABELS
         if lack > 0 and settings.made_up_offers:
-            catalog = self.engine.context.catalog
-            offers = synthetic_offers(catalog, settings.made_up_offers, settings.seed)
-            weight = lack * min(1, _ENOUGH_LABELS / len(offers)) if len(labels) else 1.0
-            yield history, _HeldOut(offers, _SYNTHETIC_HIDDEN, weight, real=False)
-
-    def examples(self, held_out: _HeldOut) -> Iterator[Examples]:
-        """Each offer's candidates, some with the right product hidden."""
-        offers, engine = held_out.offers, self.engine
-        products = offers["product"].fill_null(-1).to_numpy()
-        hidden = (products >= 0) & (self.random.random(len(offers)) < held_out.hidden_share)
-        groups = offers["product" if held_out.real else "source"].fill_null(-1).to_numpy()
-        alone = self.random.integers(1 << 32, 1 << 62, len(groups))
-        groups, truth = np.where(groups < 0, alone, groups), np.where(hidden, -1, products)
-        self._truth = np.append(self._truth, truth)
-        self._real = np.append(self._real, np.full(len(truth), held_out.real))
-
-        def batch(start: int) -> Examples:
-            rows = slice(start, start + _BATCH)
-            columns = columns_of_table(offers[rows])
-            queries = OfferQueries.of(
-                columns, self.shelf, engine.context.names, engine.context.catalog.reader
-            )
-            excluded = products[rows][hidden[rows]]
-            queries.excluded = Ragged.from_offsets(offsets_of(hidden[rows]), excluded)
-            candidates = engine.propose(queries)
-            features = engine.describe(queries, candidates)
-            right = candidates.items == truth[rows][candidates.owners]
-            weights = np.full(len(queries), held_out.weight)
-            return Examples(
-                self.objective, candidates, features, right, right, groups[rows], weights
+            offers = synthetic_offers(self.catalog, settings.made_up_offers, settings.seed)
+            hidden = self.random.random(len(offers)) < _SYNTHETIC_HIDDEN
+            yield (
+                history,
+                as_cases(offers).with_columns(
+                    origin=pl.lit("synthetic"),
+                    group=pl.col("source").cast(pl.Int64),
+                    hidden=pl.col("product").is_not_null() & pl.Series(hidden),
+                    weight=lack * min(1, _ENOUGH_LABELS / len(offers)) if len(cases) else 1.0,
+                ),
             )
 
-        return in_parallel(batch, range(0, len(offers), _BATCH))
+    def examples(self, held_out: pl.DataFrame) -> Iterator[Examples]:
+        """Each case's candidates, some with the right product hidden."""
+        self._asked.append(held_out.select("origin", "product", "settled", "hidden"))
+        batches = list(held_out.iter_slices(_BATCH))
+        return in_parallel(lambda cases: examples_of(self.task, cases, self.objective), batches)
 
     def validate(
         self, history: OfferHistory, examples: Examples, probabilities: np.ndarray
     ) -> Trained:
-        """Set the threshold by the labelled offers."""
-        judged = self._real & examples.judged(probabilities)
-        (offsets, items), kept = examples.candidates, judged[examples.candidates.owners]
-        candidates = Candidates(offsets_of(np.diff(offsets)[judged]), items[kept])
-        features = examples.features._replace(values=examples.features.values[kept])
-        ranking, truth = Ranking(candidates, features, probabilities[kept], ""), self._truth[judged]
-        notes = self.decider.fit(ranking, truth)
-        if history.table.is_empty():
-            notes = ["learned from synthetic offers alone: its precision is unverified"]
-        elif self.decider.verified and (history.products < 0).sum() < _ENOUGH_NONES:
-            self.decider.threshold = max(self.decider.threshold, self.settings.precision)
-            notes.append(
-                "few labelled offers have no product: its precision on those is unverified"
-            )
-        return Trained(self._figures(self.decider.decide(ranking), truth), notes)
+        """Tune the decisions by the labelled offers. Guesses and synthetic ones verify nothing."""
+        return tune(self.task.decider, HeldOut.of(examples, probabilities, self._asked))
 
-    def _figures(self, decisions: Decisions, truth: np.ndarray) -> dict[str, float]:
-        figures = {"threshold": self.decider.threshold}
-        matchable, matched = (truth >= 0).sum(), self.decider.matched(decisions)
-        right = (decisions.products == truth) & (truth >= 0)
-        if self.decider.verified:
-            figures |= {"top1": right.sum() / matchable, "recall": right[matched].sum() / matchable}
-            figures |= {"precision": right[matched].mean()} if matched.any() else {}
-        return figures
+    def _train_on(self, cases: pl.DataFrame) -> Trained:
+        self._cases, self._asked = cases.with_columns(group=self._groups(cases)), []
+        return self.train(self._history(cases, final=True))
+
+    def _history(self, cases: pl.DataFrame, *, final: bool) -> OfferHistory:
+        """A row for each right product, as the first of its copies, or for having none."""
+        rows = cases.filter("settled").with_columns(product="right").explode("product")
+        firsts = pl.Series(self.task.duplicates.firsts())
+        rows = rows.with_columns(product=firsts.gather(rows["product"]))
+        rows = rows.with_columns(guessed=pl.col("origin") == "guess")
+        table = rows.drop("right", "wrong", "asked", "settled", "origin", "group", strict=False)
+        return OfferHistory(table, final, names=self.task.names, reader=self.catalog.reader)
+
+    def _groups(self, cases: pl.DataFrame) -> np.ndarray:
+        """Offers of one product share a group. So do those of none that resemble one product.
+
+        New data has missing products that no label knew of, so a fold must have them too.
+        """
+        size, groups = len(self.catalog), cases["product"].fill_null(-1).to_numpy().astype(np.int64)
+        groups[groups >= 0] = self.task.equivalents.group_of(groups[groups >= 0])
+        lost = np.flatnonzero(groups < 0)
+        groups[lost] = 2 * size + np.arange(len(lost))
+        if len(lost):
+            self.engine.fit(self._history(cases.clear(), final=False))
+            offsets, items = self.engine.propose(self.task.queries(columns_of_table(cases[lost])))
+            found = np.diff(offsets) > 0
+            groups[lost[found]] = size + items[offsets[:-1][found]]
+        return groups
+
+    def _with_text(self, offers: pl.DataFrame) -> pl.DataFrame:
+        return offers.filter(self.task.queries(columns_of_table(offers)).texts.lengths > 0)
+
+    def _guesses(self, offers: pl.DataFrame) -> pl.DataFrame:
+        """The offers that the model as it stands is sure of, as cases."""
+
+        def guess(batch: pl.DataFrame) -> pl.DataFrame:
+            decisions = self.task.decide(columns_of_table(batch)).decisions
+            sure = self.task.decider.unopposed(decisions) & (decisions.probabilities >= _SURE)
+            return batch.with_columns(product=decisions.products).filter(sure)
+
+        guesses = pl.concat(in_parallel(guess, list(offers.iter_slices(_BATCH))))
+        return as_cases(guesses).with_columns(origin=pl.lit("guess"))

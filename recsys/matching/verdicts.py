@@ -68,12 +68,19 @@ class Verdicts:
         """What has been said of each offer."""
         if not len(self.filed):
             return Said(np.full(len(queries), -1, np.int32), queries.excluded)
-        keys = Ragged.from_offsets(np.arange(2 * len(queries) + 1), _keys(queries).ravel())
-        offsets, verdicts = self.filed.find(keys, _MOST_VERDICTS)
-        owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-        found = offsets[::2].copy(), verdicts[np.lexsort((-self.times[verdicts], owners))]
+        found = self._found(queries)
         latest, *rejected = _latest(*found, self.products, self.confirmed, queries.shelf.allowed)
         return Said(latest, Ragged.from_offsets(*rejected))
+
+    def rejects(self, queries: OfferQueries, products: np.ndarray) -> np.ndarray:
+        """Whether the verdict in force on each offer with its given product is against it."""
+        offsets, verdicts = self._found(queries)
+        owners = np.repeat(np.arange(len(queries)), np.diff(offsets))
+        on_pair = self.products[verdicts] == products[owners]
+        offers, firsts = np.unique(owners[on_pair], return_index=True)
+        rejected = np.zeros(len(queries), bool)
+        rejected[offers] = ~self.confirmed[verdicts[on_pair][firsts]]
+        return rejected
 
     def rules_out(self, verdict: int, row: int, catalog: Catalog) -> bool:
         """Whether a verdict of "no product" holds against a row. It says nothing of later ones."""
@@ -81,6 +88,13 @@ class Verdicts:
         if added and self.times[verdict]:
             return added <= self.times[verdict]
         return row < self.catalog_sizes[verdict]
+
+    def _found(self, queries: OfferQueries) -> tuple[np.ndarray, np.ndarray]:
+        """Offsets and verdicts of each offer: its listing's, then its title's, latest first."""
+        keys = Ragged.from_offsets(np.arange(2 * len(queries) + 1), _keys(queries).ravel())
+        offsets, verdicts = self.filed.find(keys, _MOST_VERDICTS)
+        owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+        return offsets[::2].copy(), verdicts[np.lexsort((-self.times[verdicts], owners))]
 
 
 def titles_are_telling(queries: OfferQueries, products: np.ndarray, precision: float) -> np.ndarray:

@@ -134,6 +134,7 @@ _COLUMNS: dict[str, tuple[Column, ...]] = {
         Column("product_id", Content.ID, Presence.IF_GIVEN),
         Column("decision", Content.TEXT, Presence.IF_GIVEN),
         Column("candidate_id", Content.ID, Presence.IF_GIVEN),
+        Column("verdict", Content.ID, Presence.IF_GIVEN),
     ),
     "impressions": (
         Column("source_id", Content.ID, Presence.FILLED),

@@ -7,6 +7,7 @@ import polars as pl
 from recsys.tables.problems import Problem, quoted
 from recsys.tables.reader import LINE, TableReader, without_repeats
 from recsys.tables.schema import TableKind, TableSource
+from recsys.tables.verdicts import verdict_faults
 
 _ID_COLUMNS = {"products": "product_id", "offers": "offer_id"}
 _PRODUCT_REFERENCES = {
@@ -37,7 +38,7 @@ def validate(
     for kind, (reader, frame) in tables.items():
         found = problems[kind]
         if kind in _ID_COLUMNS:
-            found += reader.repeated_ids(without_repeats(frame), _ID_COLUMNS[kind])
+            found += reader.repeated_ids(_listings(frame), _ID_COLUMNS[kind])
             found += _damaged_gtins(reader, frame)
         if kind in _EMPTY_BUT_READ:
             found += _empty_cells(reader, frame, _EMPTY_BUT_READ[kind])
@@ -47,6 +48,10 @@ def validate(
             known = tables["products"][1]["product_id"]
             for column in _PRODUCT_REFERENCES.get(kind, []):
                 found += _unknown_ids(reader, frame, column, known, "products")
+            for row, fault in (
+                verdict_faults(frame, tables["products"][1]) if kind == "offers" else ()
+            ):
+                found.append(reader.problem(frame[LINE][row], "verdict", fault))
         if kind == "requests" and "assortment" in tables:
             known = tables["assortment"][1]["retailer_id"]
             found += _unknown_ids(reader, frame, "retailer_id", known, "assortment")
@@ -56,6 +61,13 @@ def validate(
         for found in problems.values()
         for problem in sorted(found, key=lambda problem: problem.line or 0)
     ]
+
+
+def _listings(frame: pl.DataFrame) -> pl.DataFrame:
+    """Each distinct row. An offer may have one for each of several candidates."""
+    if "candidate_id" in frame.columns and "offer_id" in frame.columns:
+        frame = frame.select("offer_id", "title", "merchant_id", "sku", LINE)
+    return without_repeats(frame)
 
 
 def _damaged_gtins(reader: TableReader, frame: pl.DataFrame) -> Iterator[Problem]:

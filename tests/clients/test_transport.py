@@ -23,6 +23,7 @@ UNAVAILABLE = grpc.StatusCode.UNAVAILABLE
 QUERIES = ["MatchOffers", "GetReplacements", "CompleteSet", "PrefillSet", "ScoreSet"]
 BATCHES = {
     "MatchOffers": ("offers", lambda text: {"offer_id": text}),
+    "ScoreOffers": ("pairs", lambda text: {"candidate_id": text}),
     "BatchGetReplacements": ("requests", lambda text: {"source_id": text}),
     "UpsertProducts": ("products", lambda text: {"product_id": text}),
     "DeleteProducts": ("product_ids", lambda text: text),

@@ -21,6 +21,8 @@ type MatchingServiceClient interface {
 	MatchOffers(ctx context.Context, in *MatchOffersRequest, opts ...grpc.CallOption) (*MatchOffersResponse, error)
 	// MatchOffers on an open stream: one response for each request, in order.
 	StreamMatchOffers(ctx context.Context, opts ...grpc.CallOption) (MatchingService_StreamMatchOffersClient, error)
+	// Judges given pairs of an offer and a product, whether or not retrieval would find them.
+	ScoreOffers(ctx context.Context, in *ScoreOffersRequest, opts ...grpc.CallOption) (*ScoreOffersResponse, error)
 }
 
 type matchingServiceClient struct {
@@ -71,6 +73,15 @@ func (x *matchingServiceStreamMatchOffersClient) Recv() (*StreamMatchOffersRespo
 	return m, nil
 }
 
+func (c *matchingServiceClient) ScoreOffers(ctx context.Context, in *ScoreOffersRequest, opts ...grpc.CallOption) (*ScoreOffersResponse, error) {
+	out := new(ScoreOffersResponse)
+	err := c.cc.Invoke(ctx, "/recsys_api.v1.MatchingService/ScoreOffers", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // MatchingServiceServer is the server API for MatchingService service.
 // All implementations must embed UnimplementedMatchingServiceServer
 // for forward compatibility
@@ -79,6 +90,8 @@ type MatchingServiceServer interface {
 	MatchOffers(context.Context, *MatchOffersRequest) (*MatchOffersResponse, error)
 	// MatchOffers on an open stream: one response for each request, in order.
 	StreamMatchOffers(MatchingService_StreamMatchOffersServer) error
+	// Judges given pairs of an offer and a product, whether or not retrieval would find them.
+	ScoreOffers(context.Context, *ScoreOffersRequest) (*ScoreOffersResponse, error)
 	mustEmbedUnimplementedMatchingServiceServer()
 }
 
@@ -91,6 +104,9 @@ func (UnimplementedMatchingServiceServer) MatchOffers(context.Context, *MatchOff
 }
 func (UnimplementedMatchingServiceServer) StreamMatchOffers(MatchingService_StreamMatchOffersServer) error {
 	return status.Errorf(codes.Unimplemented, "method StreamMatchOffers not implemented")
+}
+func (UnimplementedMatchingServiceServer) ScoreOffers(context.Context, *ScoreOffersRequest) (*ScoreOffersResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method ScoreOffers not implemented")
 }
 func (UnimplementedMatchingServiceServer) mustEmbedUnimplementedMatchingServiceServer() {}
 
@@ -149,6 +165,24 @@ func (x *matchingServiceStreamMatchOffersServer) Recv() (*StreamMatchOffersReque
 	return m, nil
 }
 
+func _MatchingService_ScoreOffers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ScoreOffersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MatchingServiceServer).ScoreOffers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/recsys_api.v1.MatchingService/ScoreOffers",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MatchingServiceServer).ScoreOffers(ctx, req.(*ScoreOffersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 var _MatchingService_serviceDesc = grpc.ServiceDesc{
 	ServiceName: "recsys_api.v1.MatchingService",
 	HandlerType: (*MatchingServiceServer)(nil),
@@ -156,6 +190,10 @@ var _MatchingService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "MatchOffers",
 			Handler:    _MatchingService_MatchOffers_Handler,
+		},
+		{
+			MethodName: "ScoreOffers",
+			Handler:    _MatchingService_ScoreOffers_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

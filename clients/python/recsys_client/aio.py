@@ -81,6 +81,7 @@ class AsyncClient:
 
         matching = MatchingServiceStub(self.channel)
         self.match_offers = Unary(matching.MatchOffers, defaults)
+        self.score_offers = Unary(matching.ScoreOffers, defaults)
         self.stream_match_offers = Stream(matching.StreamMatchOffers, defaults)
 
         replacement = ReplacementServiceStub(self.channel)

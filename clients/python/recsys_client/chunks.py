@@ -17,6 +17,7 @@ _ITEM_OVERHEAD = 48  # an item's tag and length, and a generated key
 
 _BATCH_FIELDS: dict[type[Message], str] = {
     matching_pb2.MatchOffersRequest: "offers",
+    matching_pb2.ScoreOffersRequest: "pairs",
     replacement_pb2.BatchGetReplacementsRequest: "requests",
     catalog_pb2.UpsertProductsRequest: "products",
     catalog_pb2.DeleteProductsRequest: "product_ids",

@@ -14,6 +14,7 @@ const admin = api.AdminServiceService;
 /** A connection to a sidecar. A failed call rejects with gRPC's `ServiceError`. */
 export class Client extends Connection {
   readonly matchOffers = this.unary(matching.matchOffers, api.MatchOffersRequest, batched("offers", api.Offer));
+  readonly scoreOffers = this.unary(matching.scoreOffers, api.ScoreOffersRequest, batched("pairs", api.OfferPair));
   readonly streamMatchOffers = this.streaming(matching.streamMatchOffers, api.StreamMatchOffersRequest);
 
   readonly getReplacements = this.unary(replacement.getReplacements, api.GetReplacementsRequest);

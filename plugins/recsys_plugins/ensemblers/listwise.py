@@ -71,7 +71,7 @@ class Listwise(Ensembler):
             log_odds = self._log_odds(candidates, logits)[judged]
             weights = examples.weights[candidates.owners][judged]
             if self.objective == "choice_or_none":
-                weights = weights * (log_odds > -4)  # only contenders are ever decided on
+                weights = weights * examples.shown[judged] * (log_odds > -4)  # contenders only
             self.slope, self.intercept = fit_platt(log_odds, examples.right[judged], weights)
         return self._probabilities(candidates, logits)
 

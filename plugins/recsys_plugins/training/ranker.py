@@ -90,7 +90,7 @@ class _Lists:
         if self.examples.objective == "approval":
             losses = self._approval(logits, right, padded(self.examples.shown))
         else:
-            losses = self._choice(logits, right)
+            losses = self._choice(logits, right, padded(self.examples.shown))
         return losses * torch.from_numpy(self.examples.weights[queries]).float()
 
     def falls(
@@ -108,11 +108,15 @@ class _Lists:
         lower, higher = ranker.eval()(torch.from_numpy(np.vstack([before, after]))).chunk(2, dim=1)
         return (lower - higher).relu().mean()
 
-    def _choice(self, logits: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    def _choice(
+        self, logits: torch.Tensor, right: torch.Tensor, shown: torch.Tensor
+    ) -> torch.Tensor:
         wanted, found = logits.masked_fill(~right, _ABSENT).logsumexp(-1), right.any(-1)
         if self.examples.objective == "choice":
             return (logits.logsumexp(-1) - wanted) * found
-        return functional.softplus(logits.logsumexp(-1)) - wanted * found  # "none" has logit 0
+        # "None" has logit 0. Where no candidate is known to be right, an unjudged one may be.
+        possible = functional.softplus(logits.masked_fill(shown, _ABSENT).logsumexp(-1))
+        return functional.softplus(logits.logsumexp(-1)) - torch.where(found, wanted, possible)
 
     def _approval(
         self, logits: torch.Tensor, right: torch.Tensor, shown: torch.Tensor

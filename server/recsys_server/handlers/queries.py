@@ -42,6 +42,8 @@ class QueryHandlers:
         def work(offers: Sequence[matching.Offer]) -> matching.MatchOffersResponse:
             asked = [offer_of(each) for each in offers]
             matches = task.match(asked, explain=request.explain, limit=MATCH_CANDIDATES)
+            for match in matches:
+                metrics.decisions(match.decision).inc()
             return matching.MatchOffersResponse(
                 results=map(_match_result, matches),
                 bundle_id=model.manifest.bundle_id,
@@ -50,6 +52,25 @@ class QueryHandlers:
 
         parts, priced = Parts(), [costs.of_offer(each, request.explain) for each in request.offers]
         self.capacity.each(work, request.offers, priced, call, parts.add)
+        return parts.joined()
+
+    def score_offers(self, request: matching.ScoreOffersRequest, call: ServicerContext) -> bytes:
+        check_count(request.pairs, "pairs")
+        model = self.served.model
+        task = model.matching
+
+        def work(pairs: Sequence[matching.OfferPair]) -> matching.ScoreOffersResponse:
+            asked = [(offer_of(each.offer), each.candidate_id) for each in pairs]
+            matches = task.score(asked, explain=request.explain)
+            return matching.ScoreOffersResponse(
+                results=map(_match_result, matches),
+                bundle_id=model.manifest.bundle_id,
+                fallback=_first(match.fallback for match in matches),
+            )
+
+        parts = Parts()
+        priced = [costs.of_offer(each.offer, request.explain) for each in request.pairs]
+        self.capacity.each(work, request.pairs, priced, call, parts.add)
         return parts.joined()
 
     def get_replacements(
@@ -178,7 +199,6 @@ def optional(message: Any, field: str) -> Any:
 
 
 def _match_result(match: Match) -> matching.MatchResult:
-    metrics.decisions(match.decision).inc()
     result = matching.MatchResult(
         offer_id=match.offer_id or "",
         decision=_DECISIONS[match.decision],

@@ -368,3 +368,93 @@ class StreamMatchOffersResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_outcome) -> _WhichOneofReturnType_outcome | None: ...
 
 Global___StreamMatchOffersResponse: _TypeAlias = StreamMatchOffersResponse  # noqa: Y015
+
+@_typing.final
+class OfferPair(_message.Message):
+    """An offer, and a product that it may sell."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OFFER_FIELD_NUMBER: _builtins.int
+    CANDIDATE_ID_FIELD_NUMBER: _builtins.int
+    candidate_id: _builtins.str
+    """The product to judge. Required."""
+    @_builtins.property
+    def offer(self) -> Global___Offer:
+        """The offer."""
+
+    def __init__(
+        self,
+        *,
+        offer: Global___Offer | None = ...,
+        candidate_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["offer", b"offer"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_id", b"candidate_id", "offer", b"offer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OfferPair: _TypeAlias = OfferPair  # noqa: Y015
+
+@_typing.final
+class ScoreOffersRequest(_message.Message):
+    """Pairs to judge. Several products may be right for one offer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAIRS_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
+    explain: _builtins.bool
+    """Also return reasons and features."""
+    @_builtins.property
+    def pairs(self) -> _containers.RepeatedCompositeFieldContainer[Global___OfferPair]:
+        """At most 1,000 pairs."""
+
+    def __init__(
+        self,
+        *,
+        pairs: _abc.Iterable[Global___OfferPair] | None = ...,
+        explain: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "pairs", b"pairs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreOffersRequest: _TypeAlias = ScoreOffersRequest  # noqa: Y015
+
+@_typing.final
+class ScoreOffersResponse(_message.Message):
+    """The decisions on a request's pairs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    BUNDLE_ID_FIELD_NUMBER: _builtins.int
+    FALLBACK_FIELD_NUMBER: _builtins.int
+    bundle_id: _builtins.str
+    """The bundle that answered."""
+    fallback: _builtins.str
+    """The first `fallback` among the results. Empty when all are normal."""
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___MatchResult]:
+        """One for each pair, in order, with its product as the only candidate. DECISION_NO_MATCH means
+        "not this product". A pair whose product is unknown is DECISION_UNUSABLE, with an `error`.
+        """
+
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___MatchResult] | None = ...,
+        bundle_id: _builtins.str = ...,
+        fallback: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundle_id", b"bundle_id", "fallback", b"fallback", "results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreOffersResponse: _TypeAlias = ScoreOffersResponse  # noqa: Y015

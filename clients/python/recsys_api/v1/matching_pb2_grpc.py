@@ -45,6 +45,11 @@ class MatchingServiceStub:
                 request_serializer=recsys__api_dot_v1_dot_matching__pb2.StreamMatchOffersRequest.SerializeToString,
                 response_deserializer=recsys__api_dot_v1_dot_matching__pb2.StreamMatchOffersResponse.FromString,
                 _registered_method=True)
+        self.ScoreOffers = channel.unary_unary(
+                '/recsys_api.v1.MatchingService/ScoreOffers',
+                request_serializer=recsys__api_dot_v1_dot_matching__pb2.ScoreOffersRequest.SerializeToString,
+                response_deserializer=recsys__api_dot_v1_dot_matching__pb2.ScoreOffersResponse.FromString,
+                _registered_method=True)
 
 
 class MatchingServiceServicer:
@@ -65,6 +70,13 @@ class MatchingServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ScoreOffers(self, request, context):
+        """Judges given pairs of an offer and a product, whether or not retrieval would find them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MatchingServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -77,6 +89,11 @@ def add_MatchingServiceServicer_to_server(servicer, server):
                     servicer.StreamMatchOffers,
                     request_deserializer=recsys__api_dot_v1_dot_matching__pb2.StreamMatchOffersRequest.FromString,
                     response_serializer=recsys__api_dot_v1_dot_matching__pb2.StreamMatchOffersResponse.SerializeToString,
+            ),
+            'ScoreOffers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ScoreOffers,
+                    request_deserializer=recsys__api_dot_v1_dot_matching__pb2.ScoreOffersRequest.FromString,
+                    response_serializer=recsys__api_dot_v1_dot_matching__pb2.ScoreOffersResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -134,6 +151,33 @@ class MatchingService:
             '/recsys_api.v1.MatchingService/StreamMatchOffers',
             recsys__api_dot_v1_dot_matching__pb2.StreamMatchOffersRequest.SerializeToString,
             recsys__api_dot_v1_dot_matching__pb2.StreamMatchOffersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ScoreOffers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recsys_api.v1.MatchingService/ScoreOffers',
+            recsys__api_dot_v1_dot_matching__pb2.ScoreOffersRequest.SerializeToString,
+            recsys__api_dot_v1_dot_matching__pb2.ScoreOffersResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,8 @@ class MatchingServiceStub:
     """Decides each offer. An offer with no product is a result, not an error."""
     StreamMatchOffers: _grpc.StreamStreamMultiCallable[_matching_pb2.StreamMatchOffersRequest, _matching_pb2.StreamMatchOffersResponse]
     """MatchOffers on an open stream: one response for each request, in order."""
+    ScoreOffers: _grpc.UnaryUnaryMultiCallable[_matching_pb2.ScoreOffersRequest, _matching_pb2.ScoreOffersResponse]
+    """Judges given pairs of an offer and a product, whether or not retrieval would find them."""
 
 @_typing.type_check_only
 class MatchingServiceAsyncStub(MatchingServiceStub):
@@ -47,6 +49,8 @@ class MatchingServiceAsyncStub(MatchingServiceStub):
     """Decides each offer. An offer with no product is a result, not an error."""
     StreamMatchOffers: _aio.StreamStreamMultiCallable[_matching_pb2.StreamMatchOffersRequest, _matching_pb2.StreamMatchOffersResponse]  # type: ignore[assignment]
     """MatchOffers on an open stream: one response for each request, in order."""
+    ScoreOffers: _aio.UnaryUnaryMultiCallable[_matching_pb2.ScoreOffersRequest, _matching_pb2.ScoreOffersResponse]  # type: ignore[assignment]
+    """Judges given pairs of an offer and a product, whether or not retrieval would find them."""
 
 class MatchingServiceServicer(metaclass=_abc_1.ABCMeta):
     """Finds the catalog product that a merchant's offer sells."""
@@ -66,5 +70,13 @@ class MatchingServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_matching_pb2.StreamMatchOffersResponse], _abc.AsyncIterator[_matching_pb2.StreamMatchOffersResponse]]:
         """MatchOffers on an open stream: one response for each request, in order."""
+
+    @_abc_1.abstractmethod
+    def ScoreOffers(
+        self,
+        request: _matching_pb2.ScoreOffersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_matching_pb2.ScoreOffersResponse, _abc.Awaitable[_matching_pb2.ScoreOffersResponse]]:
+        """Judges given pairs of an offer and a product, whether or not retrieval would find them."""
 
 def add_MatchingServiceServicer_to_server(servicer: MatchingServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
