@@ -16,7 +16,7 @@ from uuid import uuid4
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.dispatcher import Dispatcher
-from numba.core.types import BaseNamedTuple
+from numba.core.types.containers import BaseNamedTuple
 
 
 class _Files(IndexDataCacheFile):
