@@ -3,12 +3,21 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import cluster, endurance, features, matching, replacement, selection, sidecar
+from benchmarks import (
+    cluster,
+    endurance,
+    features,
+    matching,
+    pressure,
+    replacement,
+    selection,
+    sidecar,
+)
 from benchmarks.harness import Row, main
 
 
 def run(data: Path | None, quick: bool) -> Iterator[Row]:
-    for part in (matching, replacement, selection, sidecar, features, cluster, endurance):
+    for part in (matching, replacement, selection, sidecar, pressure, features, cluster, endurance):
         yield from part.run(data, quick)
 
 
