@@ -98,7 +98,7 @@ def read_rows(texts: Ragged, marks: np.ndarray, cells: np.ndarray, grammar: Gram
                     _put_size(in_cell[:measures], sizes[row])
             elif column == _MULTIPACK and line.numbers[0] > 1:
                 count = _with_multipack(amounts, count, line.numbers[0], sizes[row])
-            elif tokens:
+            elif tokens and not (line.numbers[0] == 1 and room.roles.starting[1]):  # 1 piece
                 unread = owned & ~_facts_in(said[first:filled])
                 filled = _add_cell(unread, value_code(line, tokens), column + 1, said, filled)
         stated[row + 1] = stated[row] + _settle(said[:filled], grammar)

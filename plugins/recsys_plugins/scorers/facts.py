@@ -165,9 +165,11 @@ def _comes_with(
         at, value = np.int64(said[row, FIRST]), said[row, VALUE]
         if said[row, FACT] != role or not 1 < at < min(len(offer), MOST_WORDS - 4):
             continue
+        is_tail = is_whole and shared >> at - 1 == 1  # the whole name ends just before it
+        if value == roles[WITH] and is_tail:
+            return True
         if value == roles[PLUS]:
             is_new = not (shared | tokens_stating(said, role, roles[FILLER])) >> at & 1
-            is_tail = is_whole and shared >> at == 0
             if is_new and (is_tail or (shared >> at - 1 & 1 and not offer[at, KIND] & NUMBER)):
                 return True
         elif value == roles[WITH] or value == roles[AND]:

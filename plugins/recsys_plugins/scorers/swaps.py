@@ -6,13 +6,10 @@ import numpy as np
 import polars as pl
 
 from recsys.api import (
-    END,
     FACT,
     FIRST,
     HASH,
-    NUMERIC,
     SPAN,
-    START,
     TOKEN,
     WORDS,
     Candidates,
@@ -28,7 +25,6 @@ from recsys.api import (
     normalise_all,
     row_of,
     slot_of,
-    span_hash,
     split_tokens,
     terms_of,
     token_mask,
@@ -36,19 +32,27 @@ from recsys.api import (
 )
 from recsys_plugins.retrievers.identifiers import Identifiers
 from recsys_plugins.shared.wording.alignments import EXACT, NAME_EXACT, Alignments, aligned
+from recsys_plugins.shared.wording.differences import (
+    AMID,
+    NONE,
+    inserted_words,
+    is_exchange,
+    is_numeral,
+    loose_swap,
+    model_numbers,
+    without_respellings,
+    words_hash,
+)
 from recsys_plugins.shared.wording.pieces import MOST_WORDS, count_of
-from recsys_plugins.shared.wording.roles import ACCESSORY, EDITION, EXTRA, ROLE, word_roles
-from recsys_plugins.shared.wording.spellings import is_respelling
+from recsys_plugins.shared.wording.roles import ACCESSORY, AGE, EDITION, EXTRA, ROLE, word_roles
 
 _REASONS = {
     "word": "one word takes another's place",
     "amid": "among other words, one takes another's place",
-    "added": "one word is added to the name",
+    "added": "a word is added or left out",
 }
 _COLUMNS = column_numbers(_REASONS)
-_NONE = -1
 _ENOUGH_LABELS = 2  # that show one swap to be harmless
-_CODE_LENGTH = 3  # digits; one fewer after letters, as in X20
 _MOST_LACKING = 6  # tokens of a name; an offer that lacks more is not looked at closely
 
 
@@ -65,12 +69,16 @@ class Swaps(Scorer[OfferQueries, OfferHistory]):
         self.identifiers: Identifiers = self.context.plugin("identifiers", Scorer)
         self.seen = HashTable(1, np.int32)  # how many true matches have each swap
         self.details = Ragged.empty()  # the tokens of each product's category and part number
+        reader = self.catalog.reader
+        self._vetoed = reader.mask(
+            "colour", *(name for name in reader.names if reader.facts[name].veto)
+        )
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         joined = pl.concat_str("category", "mpn", separator=" ", ignore_nulls=True)
-        self.details = self.details.put(
-            rows, _tokens(products.select(joined).to_series().to_list())
-        )
+        singular = joined.str.replace_all(r"s\b", "")  # categories are plurals
+        details = products.select(joined + " " + singular).to_series()
+        self.details = self.details.put(rows, _tokens(details.to_list()))
 
     def fit(self, history: OfferHistory) -> None:
         self.seen = HashTable(1, np.int32)
@@ -103,7 +111,7 @@ class Swaps(Scorer[OfferQueries, OfferHistory]):
         stated = _tokens(brands) if any(brands) else queries.items
         offers = (queries.texts, queries.statements, queries.quantities, stated)
         products = (catalog.texts, catalog.statements, catalog.quantities, self.details)
-        vocabulary = (word_roles(catalog.reader), catalog.reader.defaults)
+        vocabulary = (word_roles(catalog.reader), catalog.reader.defaults, self._vetoed)
         alignments = aligned(queries, candidates, catalog)
         return _differences(*candidates, alignments, *offers, *products, *vocabulary)
 
@@ -116,7 +124,7 @@ def _tokens(texts: Sequence[str | None]) -> Ragged:
 def _flags(kinds: np.ndarray, keys: np.ndarray, seen: np.ndarray, counts: np.ndarray) -> np.ndarray:
     features = np.zeros((len(kinds), len(_COLUMNS)), np.float32)
     for at in range(len(kinds)):
-        if kinds[at] != _NONE and counts[slot_of(seen, keys[at]), 0] < _ENOUGH_LABELS:
+        if kinds[at] != NONE and counts[slot_of(seen, keys[at]), 0] < _ENOUGH_LABELS:
             features[at, kinds[at]] = 1
     return features
 
@@ -136,64 +144,75 @@ def _differences(
     details: Ragged,
     roles: np.ndarray,
     defaults: int,
+    vetoed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each candidate, the feature that its difference is, and a key for the words in it."""
-    kinds, keys = np.full(len(items), _NONE), np.zeros(len(items), np.int64)
+    kinds, keys = np.full(len(items), NONE), np.zeros(len(items), np.int64)
     tokens, name_tokens = np.empty((2, MOST_WORDS, 4), np.int64)
-    vetoed = ~(1 << roles[ROLE] | 1 << roles[ACCESSORY])  # the facts with vetoes of their own
     for query in range(len(offsets) - 1):
         text, said = row_of(texts, query), row_of(statements, query)
         offer = tokens[: split_tokens(text, tokens)]
-        words = _content(len(offer), said, roles)
-        read = _read(said, row_of(quantities, query), roles)
-        harmless, codes = read | _among(offer, row_of(brands, query)), _codes(offer) & ~read
+        filler, measured = _filler(said, roles), _measuring(row_of(quantities, query), 0)
+        harmless = _describing(said, roles) | measured | _among(offer, row_of(brands, query))
+        numbers, parts = model_numbers(offer)
         for position in range(offsets[query], offsets[query + 1]):
             item, masks = items[position], alignments.masks[position]
+            shared, name_shared = masks[EXACT], masks[NAME_EXACT]
+            extra = (1 << len(offer)) - 1 & ~shared
+            lacking = (1 << alignments.names[position, 1]) - 1 & ~name_shared
             named = row_of(name_statements, item)
-            lacking = _content(alignments.names[position, 1], named, roles) & ~masks[NAME_EXACT]
-            lacking &= ~_measuring(row_of(name_quantities, item))  # left out, not replaced
-            extra = words & ~masks[EXACT]
-            if not extra or extra == words or count_of(lacking) > _MOST_LACKING:
+            if not shared & ~filler or count_of(lacking) > _MOST_LACKING:
                 continue
             if compare_facts(said, named, defaults)[1] & vetoed:
                 continue  # that fact's own veto decides
             name_text = row_of(names, item)
             name = name_tokens[: split_tokens(name_text, name_tokens)]
-            extra, lacking = _without_respellings(text, offer, extra, name_text, name, lacking)
-            has_code = codes & masks[EXACT] != 0  # which names the product, whatever else is said
-            if lacking:
-                kinds[position], extra = _swap(offer, extra, name, lacking, has_code)
-            elif not has_code and _is_insertion(offer, extra, name):
-                unknown = extra & ~harmless & ~_among(offer, row_of(details, item))
-                kinds[position] = _COLUMNS.added if unknown else _NONE
-            if kinds[position] != _NONE:
-                one, other = _hash(text, offer, extra), _hash(name_text, name, lacking)
-                keys[position] = key_of(min(one, other), max(one, other))
+            lacking &= ~_measuring(row_of(name_quantities, item), name_shared)  # merely left out
+            extra, lacking = without_respellings(text, offer, extra, name_text, name, lacking)
+            own, name_own = extra & ~filler, lacking & ~_filler(named, roles)
+            kind = NONE
+            if own | name_own and is_exchange(offer, extra, name, lacking):
+                kind, own, name_own = _COLUMNS.word, extra, lacking  # "original" is filler too
+            elif own and name_own and not numbers & shared & ~measured:
+                found, own = loose_swap(offer, own, name, name_own)
+                kind = NONE if found == NONE else _COLUMNS.amid if found == AMID else _COLUMNS.word
+            elif own and not name_own:
+                # A part number names the product, whatever else is said of it.
+                is_named = parts & shared & ~measured and not is_numeral(text, offer, own)
+                is_known = not own & ~harmless & ~_among(offer, row_of(details, item))
+                words = inserted_words(offer, own, extra & filler, name)
+                kind = _COLUMNS.added if 0 < words <= 2 and not (is_named or is_known) else NONE
+            elif name_own and not own and is_numeral(name_text, name, name_own):
+                kind = _COLUMNS.added
+            if kind != NONE:
+                one, other = words_hash(offer, own), words_hash(name, name_own)
+                kinds[position], keys[position] = kind, key_of(min(one, other), max(one, other))
     return kinds, keys
 
 
 @kernel
-def _content(size: int, said: np.ndarray, roles: np.ndarray) -> int:
-    """The tokens that are more than filler, such as "by" and "with"."""
-    fillers = tokens_stating(said, roles[ROLE]) & ~tokens_stating(said, roles[ROLE], roles[EXTRA])
-    return (1 << size) - 1 & ~fillers
+def _filler(said: np.ndarray, roles: np.ndarray) -> int:
+    """The tokens of words such as "by" and "with"."""
+    return tokens_stating(said, roles[ROLE]) & ~tokens_stating(said, roles[ROLE], roles[EXTRA])
 
 
 @kernel
-def _read(said: np.ndarray, amounts: np.ndarray, roles: np.ndarray) -> int:
-    """The tokens of facts and amounts. If the name is silent on those, adding them is no harm."""
+def _describing(said: np.ndarray, roles: np.ndarray) -> int:
+    """The tokens of facts that a name may well leave out, such as its colour."""
     tokens = 0
     for row in range(len(said)):
-        if said[row, FACT] not in (roles[ROLE], roles[EDITION], roles[ACCESSORY]):
+        if said[row, FACT] not in (roles[ROLE], roles[EDITION], roles[ACCESSORY], roles[AGE]):
             tokens |= token_mask(said[row, FIRST], said[row, WORDS])
-    return tokens | _measuring(amounts)
+    return tokens
 
 
 @kernel
-def _measuring(amounts: np.ndarray) -> int:
+def _measuring(amounts: np.ndarray, shared: int) -> int:
+    """The tokens of the amounts of which none is shared."""
     tokens = 0
     for row in range(len(amounts)):
-        tokens |= token_mask(int(amounts[row, TOKEN]), int(amounts[row, SPAN]))
+        own = token_mask(int(amounts[row, TOKEN]), int(amounts[row, SPAN]))
+        tokens |= 0 if own & shared else own
     return tokens
 
 
@@ -204,106 +223,3 @@ def _among(tokens: np.ndarray, terms: np.ndarray) -> int:
         for at in range(len(tokens)):
             found |= (tokens[at, HASH] == term) << at
     return found
-
-
-@kernel
-def _without_respellings(
-    text: np.ndarray,
-    offer: np.ndarray,
-    extra: int,
-    name_text: np.ndarray,
-    name: np.ndarray,
-    lacking: int,
-) -> tuple[int, int]:
-    for that in range(len(name)):
-        for this in range(len(offer) if lacking >> that & 1 and not name[that, NUMERIC] else 0):
-            if extra >> this & 1 and text[offer[this, START]] == name_text[name[that, START]]:
-                written = text[offer[this, START] : offer[this, END]]
-                word = name_text[name[that, START] : name[that, END]]
-                if is_respelling(written, word, this == len(offer) - 1):
-                    extra, lacking = extra & ~(1 << this), lacking & ~(1 << that)
-                    break
-    return extra, lacking
-
-
-@kernel
-def _first_run(mask: int) -> tuple[int, int]:
-    """The first of a mask's tokens, and the one after those that follow on from it."""
-    start = count_of((mask & -mask) - 1)
-    end = start
-    while mask >> end & 1:
-        end += 1
-    return start, end
-
-
-@kernel
-def _words_in(tokens: np.ndarray, mask: int) -> int:
-    """How many words some tokens in a row make: TD1820 is one. Many, if they are not in a row."""
-    start, end = _first_run(mask) if mask else (0, 0)
-    words = 1 if mask and mask >> end == 0 else MOST_WORDS
-    for at in range(start + 1, end):
-        words += tokens[at, START] > tokens[at - 1, END]
-    return words
-
-
-@kernel
-def _codes(tokens: np.ndarray) -> int:
-    """The numbers that are long enough to name a model."""
-    found = 0
-    for at in range(len(tokens)):
-        digits = tokens[at, END] - tokens[at, START] if tokens[at, NUMERIC] else 0
-        follows_letters = at > 0 and tokens[at - 1, END] == tokens[at, START]
-        found |= (digits + follows_letters >= _CODE_LENGTH) << at
-    return found
-
-
-@kernel
-def _token(tokens: np.ndarray, at: int) -> int:
-    return tokens[at, HASH] if 0 <= at < len(tokens) else -1
-
-
-@kernel
-def _is_insertion(offer: np.ndarray, extra: int, name: np.ndarray) -> bool:
-    """Whether the offer is the name, in its own order, with one word put in."""
-    if _words_in(offer, extra) > 1:
-        return False
-    start, end = _first_run(extra)
-    is_same = len(offer) - (end - start) == len(name)
-    for at in range(len(name) if is_same else 0):
-        is_same &= name[at, HASH] == offer[at if at < start else at + end - start, HASH]
-    return is_same
-
-
-@kernel
-def _swap(
-    offer: np.ndarray, extra: int, name: np.ndarray, lacking: int, has_code: bool
-) -> tuple[int, int]:
-    """The kind of swap, and the offer's tokens that take the place of those it lacks."""
-    lost, gained = _words_in(name, lacking), _words_in(offer, extra)
-    if lost > 2:
-        return _NONE, 0
-    first, after = _first_run(lacking)
-    remaining = extra
-    while remaining:
-        start, end = _first_run(remaining)
-        run = token_mask(start, end - start)
-        remaining &= ~run
-        follows = _token(offer, start - 1) == _token(name, first - 1)
-        precedes = _token(offer, end) == _token(name, after)
-        if lost == gained == 1 and ((follows and precedes) or not (has_code or first == 0)):
-            return _COLUMNS.word, run
-        if has_code or not follows:
-            continue
-        if precedes and lost + _words_in(offer, run) <= 3:  # "extra fine" for "broad"
-            return _COLUMNS.word if run == extra else _COLUMNS.amid, run
-        if lost == 1 and after == len(name) and offer[start, NUMERIC] == name[first, NUMERIC]:
-            return _COLUMNS.amid, token_mask(start, 1)
-    return _NONE, 0
-
-
-@kernel
-def _hash(text: np.ndarray, tokens: np.ndarray, mask: int) -> int:
-    if not mask:
-        return 0
-    start, end = _first_run(mask)
-    return span_hash(text, tokens[start, START], tokens[end - 1, END])

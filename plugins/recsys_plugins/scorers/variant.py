@@ -120,6 +120,7 @@ def _score(
             spares = tokens_stating(named, roles[ACCESSORY], roles[SPARE])
             row[_COLUMNS.accessory] = (
                 _is_accessory(said, len(offer), shared, named, roles)
+                or _is_for(said, offer, shared, name, roles)
                 or _is_accessory(named, len(name), name_shared | spares, said, roles)
                 or _is_filed_as_accessory(said, named, roles[ACCESSORY])
             )
@@ -160,6 +161,20 @@ def _is_accessory(
                 (before <= 1 and at <= _FEW_EXTRAS) or size - total <= _FEW_EXTRAS
             )
         before += shared >> at & 1
+    return False
+
+
+@kernel
+def _is_for(
+    said: np.ndarray, offer: np.ndarray, shared: int, name: np.ndarray, roles: np.ndarray
+) -> bool:
+    """Whether the offer's first mention of the name follows a "for" of its own."""
+    fors = tokens_stating(said, roles[ROLE], roles[FOR]) & ~shared
+    for at in range(len(offer) - 1 if fors and len(name) else 0):
+        if offer[at, ALONE] == name[0, ALONE]:
+            return False
+        if fors >> at & 1 and offer[at + 1, ALONE] == name[0, ALONE]:
+            return True
     return False
 
 

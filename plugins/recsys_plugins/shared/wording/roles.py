@@ -6,11 +6,11 @@ import numpy as np
 
 from recsys.api import FactReader, normalise_all, terms_of
 
-_FACTS = ("role", "colour", "edition", "accessory", "series", "bundle")
+_FACTS = ("role", "colour", "edition", "accessory", "series", "bundle", "age")
 _ROLES = ("for", "with", "and", "plus", "extra", "filler", "spare")
 # Positions in `word_roles`. From NUMERAL on, each small number has its value and its token.
 NUMERAL = len(_FACTS) + len(_ROLES)
-ROLE, COLOUR, EDITION, ACCESSORY, SERIES, BUNDLE = range(len(_FACTS))
+ROLE, COLOUR, EDITION, ACCESSORY, SERIES, BUNDLE, AGE = range(len(_FACTS))
 FOR, WITH, AND, PLUS, EXTRA, FILLER, SPARE = range(len(_FACTS), NUMERAL)
 
 
