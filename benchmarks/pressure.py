@@ -24,8 +24,9 @@ from recsys_api.v1 import replacement_pb2 as replacement
 from recsys_api.v1 import selection_pb2 as selection
 from recsys_client import Client
 from recsys_server.commands.processes import sidecar_process
+from recsys_server.handlers.services import SERVICES
 
-Case = tuple[str, str, Any]  # a description, the client's method, and the request
+Case = tuple[str, Any]  # a description, and the request
 
 
 def run(data: Path | None, quick: bool) -> Iterator[Row]:
@@ -38,19 +39,19 @@ def run(data: Path | None, quick: bool) -> Iterator[Row]:
 
 def measured(bundle: Path, case: Case, product_id: str) -> Row:
     """In a new sidecar, where no earlier call has left memory to reuse."""
-    what, method, request = case
+    what, request = case
     plain = replacement.GetReplacementsRequest(source_id=product_id)
     with (
         tempfile.TemporaryDirectory() as state,
         sidecar_process(bundle, Path(state)) as (address, process),
-        Client(address, timeout=120) as client,
+        Client(address) as client,
         Client(address, timeout=120) as shopper,
         ThreadPoolExecutor(1) as pool,
     ):
         shopper.get_replacements(plain)
         Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # forgets the peak
         memory, started = resident_megabytes(process.pid), _cpu_seconds(process.pid)
-        call, waits = pool.submit(getattr(client, method), request), [0.0]
+        call, waits = pool.submit(send, client.channel, request), [0.0]
         while not call.done():
             time.sleep(0.1)
             waits += [*latencies(shopper.get_replacements, [plain], warm_up=0)]
@@ -60,6 +61,14 @@ def measured(bundle: Path, case: Case, product_id: str) -> Row:
         if isinstance(error := call.exception(), grpc.RpcError):
             detail += f". Refused: {error.details()}"
         return Row(f"Memory added by {what}", added, "MB", at_most=300, detail=detail)
+
+
+def send(channel: grpc.Channel, request: Any) -> bytes:
+    """The answer is left unread, since parsing it here would delay the queries being timed."""
+    methods = (method for service in SERVICES.values() for method in service.methods)
+    method = next(each for each in methods if each.input_type is request.DESCRIPTOR)
+    path = f"/{method.containing_service.full_name}/{method.name}"
+    return channel.unary_unary(path)(request.SerializeToString(), timeout=120)
 
 
 def _cpu_seconds(pid: int) -> float:
@@ -79,15 +88,15 @@ def cases(products: pl.DataFrame) -> Iterator[Case]:
 
     def batch(count: int, **fields: Any) -> Any:
         requests = [{"source_id": each, **fields} for each in some(count)]
-        return "batch_get_replacements", replacement.BatchGetReplacementsRequest(requests=requests)
+        return replacement.BatchGetReplacementsRequest(requests=requests)
 
     def offers(count: int, **lengths: int) -> Any:
         made = [{name: text(length) for name, length in lengths.items()} for _ in range(count)]
-        return "match_offers", matching.MatchOffersRequest(offers=made, explain=True)
+        return matching.MatchOffersRequest(offers=made, explain=True)
 
     def prefill(**fields: Any) -> Any:
         tight = {"size": 100, "budget": 400, "max_per_category": 2}
-        return "prefill_set", selection.PrefillSetRequest(**tight | fields)
+        return selection.PrefillSetRequest(**tight | fields)
 
     def upsert(count: int, attributes: int = 0, **lengths: int) -> Any:
         made = [
@@ -96,11 +105,11 @@ def cases(products: pl.DataFrame) -> Iterator[Case]:
             | {"attributes": {f"a{each}": "x" for each in range(attributes)}}
             for number in range(count)
         ]
-        return "upsert_products", catalog.UpsertProductsRequest(products=made)
+        return catalog.UpsertProductsRequest(products=made)
 
     def events(count: int, kind: str, make: Any) -> Any:
-        made = [{kind: make(number)} for number in range(count)]
-        return "record_feedback", feedback.RecordFeedbackRequest(events=made)
+        made = [{"idempotency_key": str(number), kind: make(number)} for number in range(count)]
+        return feedback.RecordFeedbackRequest(events=made)
 
     def sets(count: int, size: int) -> Any:
         def report(number: int) -> dict[str, Any]:
@@ -117,30 +126,30 @@ def cases(products: pl.DataFrame) -> Iterator[Case]:
     def verdict(_: int) -> dict[str, Any]:
         return {"offer": {"title": text(1900)}, "product_id": some(1)[0], "confirmed": True}
 
-    yield "10 requests for 1,000 explained substitutes", *batch(10, limit=1000, explain=True)
-    yield "1,000 requests for 10 explained substitutes", *batch(1000, explain=True)
-    yield "100 requests for 1,000 substitutes", *batch(100, limit=1000)
-    yield "90 such requests with carts of 5,000", *batch(90, limit=1000, cart_ids=some(5000))
-    yield "1,000 requests with rare needs", *batch(1000, limit=100, needs=["vegan", "kosher"])
-    yield "1,000 explained offers with long titles", *offers(1000, title=1900, brand=1900)
-    yield "40 explained offers with long descriptions", *offers(40, title=60, description=99_000)
+    yield "10 requests for 1,000 explained substitutes", batch(10, limit=1000, explain=True)
+    yield "1,000 requests for 10 explained substitutes", batch(1000, explain=True)
+    yield "100 requests for 1,000 substitutes", batch(100, limit=1000)
+    yield "90 such requests with carts of 5,000", batch(90, limit=1000, cart_ids=some(5000))
+    yield "1,000 requests with rare needs", batch(1000, limit=100, needs=["vegan", "kosher"])
+    yield "1,000 explained offers with long titles", offers(1000, title=1900, brand=1900)
+    yield "40 explained offers with long descriptions", offers(40, title=60, description=99_000)
     widest = selection.CompleteSetRequest(product_ids=some(5000), limit=1000, explain=True)
-    yield "1,000 explained additions to a set of 5,000", "complete_set", widest
-    yield "a pre-fill of 100 on a tight budget", *prefill()
-    yield "20 such pre-fills, explained", *prefill(limit=20, explain=True)
-    yield "scoring a set of 100", "score_set", selection.ScoreSetRequest(product_ids=some(100))
-    yield "1,000 new products with long names", *upsert(1000, name=1900, brand=1900)
-    yield "1,000 new products with 200 attributes", *upsert(1000, 200, name=60)
-    yield "40 new products with long descriptions", *upsert(40, name=60, description=99_000)
+    yield "1,000 explained additions to a set of 5,000", widest
+    yield "a pre-fill of 100 on a tight budget", prefill()
+    yield "20 such pre-fills, explained", prefill(limit=20, explain=True)
+    yield "scoring a set of 100", selection.ScoreSetRequest(product_ids=some(100))
+    yield "1,000 new products with long names", upsert(1000, name=1900, brand=1900)
+    yield "1,000 new products with 200 attributes", upsert(1000, 200, name=60)
+    yield "40 new products with long descriptions", upsert(40, name=60, description=99_000)
     opened = [{"retailer_id": each, "product_id": each, "available": True} for each in some(1000)]
     stocking = catalog.SetAvailabilityRequest(changes=opened)
-    yield "stocking 1,000 new retailers", "set_availability", stocking
+    yield "stocking 1,000 new retailers", stocking
     deletion = catalog.DeleteProductsRequest(product_ids=ids[-1000:])
-    yield "1,000 deletions", "delete_products", deletion
-    yield "90 reported sets of 5,000", *sets(90, 5000)
-    yield "1,000 reported sets of 400", *sets(1000, 400)
-    yield "1,000 approvals with carts of 450", *events(1000, "replacement", approval)
-    yield "1,000 verdicts on long titles", *events(1000, "match", verdict)
+    yield "1,000 deletions", deletion
+    yield "90 reported sets of 5,000", sets(90, 5000)
+    yield "1,000 reported sets of 400", sets(1000, 400)
+    yield "1,000 approvals with carts of 450", events(1000, "replacement", approval)
+    yield "1,000 verdicts on long titles", events(1000, "match", verdict)
 
 
 if __name__ == "__main__":
