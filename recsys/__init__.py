@@ -7,6 +7,7 @@ from recsys.errors import RecsysError
 from recsys.requests import Offer, PrefillRequest, ReplacementRequest, SetRequest
 
 if TYPE_CHECKING:
+    from recsys.curation.updating import update
     from recsys.evaluation.run import evaluate
     from recsys.model import Model, load
     from recsys.training import train
@@ -21,10 +22,17 @@ __all__ = [
     "evaluate",
     "load",
     "train",
+    "update",
 ]
 
 # Imported on first use, so that `recsys --help` does not wait for the numeric libraries.
-_MODULES = {"Model": "model", "load": "model", "train": "training", "evaluate": "evaluation.run"}
+_MODULES = {
+    "Model": "model",
+    "load": "model",
+    "train": "training",
+    "evaluate": "evaluation.run",
+    "update": "curation.updating",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -123,14 +123,19 @@ class Model:
             task.warm_up()
 
     def save(self, path: str | Path) -> None:
-        """Write a bundle. One that is already there stays whole until this one replaces it."""
-        if self._live.applied:
-            raise BundleError("a model with live changes cannot be saved: train on the new data")
-        with replacing(Path(path)) as folder:
+        """Write a bundle, live changes included. One that is there stays whole until replaced."""
+        with self._live.paused(), replacing(Path(path)) as folder:
             for place, owner in {"catalog": self.catalog, **self._stateful()}.items():
                 state.save(owner, folder, place)
             self.manifest.derived_by = code_digest(self.manifest, self.registry)
             self.manifest.write(folder)
+
+    def rebuilt(self) -> "Model":
+        """This model with indexes and facts made afresh. They share arrays: use only the result."""
+        with self._live.paused():
+            owners = {"catalog": self.catalog, **self._stateful()}
+            states = {place: state.lasting(owner) for place, owner in owners.items()}
+        return _restored(Contents(self.manifest, states, rebuild=True), self.registry)
 
     def _stateful(self) -> dict[str, Any]:
         """What has state beyond the catalog, by its place, in the order to restore it."""
@@ -180,6 +185,10 @@ def load(path: str | Path, *, plugins: Iterable[object] = ()) -> Model:
         contents = Contents.read(folder, registry)
     except OSError as error:
         raise BundleError(f"cannot read {error.filename or folder}: {error.strerror}") from None
+    return _restored(contents, registry)
+
+
+def _restored(contents: Contents, registry: Registry) -> Model:
     catalog, states = Catalog(), contents.states
     state.restore(catalog, states["catalog"], rebuild=contents.rebuild)
     model = Model(contents.manifest, catalog, registry)

@@ -1,6 +1,9 @@
+import sys
+
 import pytest
 
 import recsys
+from recsys.cli import main
 from recsys.simulator import simulate
 
 
@@ -27,3 +30,16 @@ def model(bundle_path):
 @pytest.fixture
 def live_model(bundle_path):
     return recsys.load(bundle_path)
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["recsys", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, "".join(capsys.readouterr())
+
+    return run

@@ -34,6 +34,11 @@ def save(owner: Any, bundle: Path, place: str) -> None:
                 raise BundleError(f"{type(owner).__name__} cannot be saved: {error}") from None
 
 
+def lasting(owner: Any) -> State:
+    """An object's attributes without the derived ones."""
+    return State.of(owner, (*getattr(owner, "given", ()), *getattr(owner, "saved", ())))
+
+
 def read(bundle: Path, place: str, layers: Iterable[str]) -> State:
     """What `save` wrote to some layers."""
     state = State()
@@ -51,6 +56,8 @@ def restore(owner: Any, state: State, *, rebuild: bool = False) -> None:
     """Put an object's attributes back. With `rebuild`, it makes the derived ones itself."""
     given, saved, derived = (getattr(owner, listing, ()) for listing in LAYERS.values())
     for name in (*given, *saved, *(() if rebuild else derived)):
+        if name not in state and name in given:
+            continue  # it was given nothing of the kind
         if name not in state:
             problem = f"another version of {type(owner).__name__}, which did not save {name!r}"
             raise BundleError(f"the bundle was trained with {problem}")

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from typing import Any, Protocol
 
@@ -60,7 +61,7 @@ class LiveChanges:
         self, catalog: Catalog, stock: Stock, tasks: Mapping[str, Pipeline], lock: ReadWriteLock
     ) -> None:
         self.catalog, self.stock, self.tasks, self.lock = catalog, stock, tasks, lock
-        self.applied = 0
+        self._applying = threading.Lock()
         self._folding = threading.Lock()
         self._unfolded = threading.Event()
 
@@ -77,7 +78,7 @@ class LiveChanges:
             changes = self.check(changes)
         elif not isinstance(changes, Checked):
             changes = self._prepared(changes, read_accepted)
-        with self.lock.writing():
+        with self._applying, self.lock.writing():
             for kind, run, products in changes.runs:
                 if products is not None:
                     self._upsert(run, products)
@@ -88,10 +89,19 @@ class LiveChanges:
                         task.forget([change.client_id for change in run])
                 elif _LEARNER[kind] in self.tasks:
                     self.tasks[_LEARNER[kind]].observe(run)
-            self.applied += len(changes)
         self._unfolded.set()
         if self._folding.acquire(blocking=False):
             threading.Thread(target=self._fold, name="recsys-fold").start()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Fold in every change so far, and hold up further ones. Queries go on."""
+        with self._applying, self._folding:
+            for task in self.tasks.values():
+                task.fold()
+            with self.lock.writing():
+                self.catalog.merge_edits()
+            yield
 
     def _prepared(self, changes: Sequence[Change], read: Callable[[Any], pl.DataFrame]) -> Checked:
         prepared = Checked(changes)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recsys.compute.arrays import Ragged, put
+from recsys.compute.arrays import Ragged, grown, put
 from recsys.errors import UnknownIdError
 from recsys.facts.normalise import label_code
 from recsys.facts.reader import FactReader
@@ -20,7 +20,7 @@ CATEGORY_DEPTH = 5  # deeper levels count only towards `leaves`
 class Catalog:
     """Arrays with a row per product. A live edit may replace them: read them afresh each time."""
 
-    given = ("table", "added", "vocabulary")
+    given = ("table", "alive", "added", "vocabulary")
     derived = (
         "texts",
         "statements",
@@ -32,10 +32,11 @@ class Catalog:
         "prices",
         "popularity",
         "store_brand",
+        "edit_count",
     )
 
     def __init__(self) -> None:
-        self.table = pl.DataFrame()  # the products as trained, without live edits
+        self.table = pl.DataFrame()  # the products, without the edits since `merge_edits`
         self.added: dict[str, float] = {}  # when a sidecar was first told of a product, by its id
         self.vocabulary: dict[str, Any] = {}  # the `[facts]` of the config
         self.ids: list[str] = []
@@ -50,6 +51,7 @@ class Catalog:
         self.prices = np.zeros(0)  # NaN is unknown
         self.popularity = np.zeros(0, np.float32)
         self.store_brand = np.zeros(0, bool)
+        self.edit_count = 0  # products indexed one by one, since all were indexed together
         self._edits: dict[int, dict[str, Any]] = {}
 
     @classmethod
@@ -67,9 +69,9 @@ class Catalog:
         self._describe(np.arange(len(self.table)), self.table)
 
     def restored(self) -> None:
-        """List the table's ids, all of them alive."""
+        """List the table's ids."""
         self.ids = self.table["product_id"].to_list()
-        self.alive = np.ones(len(self.ids), bool)
+        self.alive = grown(self.alive, len(self.ids), True)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -133,7 +135,19 @@ class Catalog:
         changed = np.array(rows, np.int64)
         self.alive = put(self.alive, changed, True)
         self._describe(changed, products)
+        self.edit_count += len(rows)
         return changed
+
+    def merge_edits(self) -> None:
+        """Bring `table` up to date. A deleted product keeps its row, which plugins may refer to."""
+        if not self._edits:
+            return
+        edits, types = list(self._edits.values()), self.table.schema
+        edited = pl.from_dicts(edits, schema_overrides=types, infer_schema_length=None)
+        sources = np.arange(len(self))
+        sources[list(self._edits)] = len(self.table) + np.arange(len(edited))
+        self.table = pl.concat([self.table, edited], how="diagonal_relaxed")[sources]
+        self._edits = {}
 
     def _describe(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         columns = TableColumns(products)

@@ -27,7 +27,7 @@ class Shelf:
 class Stock:
     """Without an assortment, every retailer stocks everything until it is told otherwise."""
 
-    given = ("retailers", "listed", "listed_prices")
+    given = ("retailers", "listed", "listed_prices", "changes")
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
@@ -50,6 +50,21 @@ class Stock:
         groups, count = owners.to_numpy(), len(names)
         self.listed = Ragged.from_groups(groups, table["product"].to_numpy(), count)
         self.listed_prices = Ragged.from_groups(groups, table["price"].to_numpy(), count).values
+        self._shelves.clear()
+
+    @property
+    def changes(self) -> dict[str, list]:
+        """The live changes as plain lists, for a bundle."""
+        return {
+            name: [(retailer, list(values.items())) for retailer, values in overlay.items()]
+            for name, overlay in self._overlays().items()
+        }
+
+    @changes.setter
+    def changes(self, changes: dict[str, list]) -> None:
+        for name, overlay in self._overlays().items():
+            overlay.clear()
+            overlay.update({retailer: dict(values) for retailer, values in changes.get(name, ())})
         self._shelves.clear()
 
     @property
@@ -94,6 +109,9 @@ class Stock:
             allowed, prices = self._look_up(key, rows)
             shelf.allowed = put(shelf.allowed, rows, allowed)
             shelf.prices = put(shelf.prices, rows, prices)
+
+    def _overlays(self) -> dict[str, dict]:
+        return {"available": self._available, "prices": self._prices, "added": self._added}
 
     def _build(self, key: str | None) -> Shelf:
         shelf = Shelf(*self._look_up(key, np.arange(len(self.catalog))))

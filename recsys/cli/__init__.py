@@ -6,7 +6,7 @@ from importlib.metadata import entry_points
 
 import typer
 
-from recsys.cli import answers, evaluate, learning, plugins
+from recsys.cli import answers, curation, evaluate, learning, plugins
 from recsys.errors import PluginError, RecsysError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 for command in (
     learning.validate,
     learning.train,
+    curation.update,
     answers.match,
     answers.replace,
     answers.complete,

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
+from recsys.compute.arrays import grown
 from recsys.engine.assembly import Assembly
 from recsys.engine.pipeline import Engine
 from recsys.engine.settings import PipelineSettings
@@ -33,6 +34,7 @@ class Task(ABC):
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         """Have every plugin take in products that are new or changed."""
+        self.label_counts = grown(self.label_counts, len(self.catalog))
         for plugin in self.engine.plugins:
             self.engine.call(plugin, plugin.index, rows, products)
 

@@ -4,23 +4,9 @@ import sys
 import polars as pl
 import pytest
 
-from recsys.cli import main
 from recsys_api.v1.matching_pb2 import MatchOffersRequest
 from recsys_client import Client
 from recsys_server.commands.processes import running_sidecar
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["recsys", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, "".join(capsys.readouterr())
-
-    return run
 
 
 def test_the_library_the_command_and_grpc_agree(run, model, bundle_path, shop, tmp_path):

@@ -96,7 +96,8 @@ class Likeness(Retriever[SetQueries, SetHistory], Scorer[SetQueries, SetHistory]
         return ["named like an item in the set"] if features["nearest"] > 0.4 else ()
 
     def _list_holders(self) -> None:
-        words, merits = self.words.packed(), self.norms * self.appeal
+        appeal = np.r_[self.appeal, np.ones(len(self.norms) - len(self.appeal), np.float32)]
+        words, merits = self.words.packed(), self.norms * appeal
         products = np.repeat(np.arange(words.size), words.lengths)
         holders = Ragged.from_groups(words.values, products, len(self.rarity))
         self.holders, self.weights = strongest(

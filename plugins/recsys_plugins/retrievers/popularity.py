@@ -30,6 +30,7 @@ class Popularity(Retriever[SetQueries, SetHistory], Scorer[SetQueries, SetHistor
     name = "popularity"
     pipelines = ("selection",)
     features = ("ever", "season", "fortnight", "days", "idle", "age", "unseen", "set_size")
+    given = ("added",)
     saved = ("counts", "totals", "first", "last", "today", "order", "middling")
 
     def setup(self) -> None:
@@ -38,7 +39,7 @@ class Popularity(Retriever[SetQueries, SetHistory], Scorer[SetQueries, SetHistor
         self.first, self.last, self.today = np.zeros(0), np.zeros(0), 0.0
         self.order = np.zeros(0, np.int32)  # the most popular first
         self.middling = np.zeros(len(_HALF_LIVES))  # the counts that a live addition starts with
-        self._added: set[int] = set()
+        self.added = np.zeros(0, bool)  # since training
         self._unsorted = 0  # sets since `order` was made
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
@@ -48,7 +49,7 @@ class Popularity(Retriever[SetQueries, SetHistory], Scorer[SetQueries, SetHistor
         self.order[known:] = np.arange(known, size)
         self.counts[known:] = self.middling
         self.first[known:], self.last[known:] = self.today - _ESTABLISHED, self.today
-        self._added.update(range(known, size) if known else ())
+        self.added = grown(grown(self.added, known), size, known > 0)
 
     def fit(self, history: SetHistory) -> None:
         self.counts[:], self.totals[:], self.today = 0, 0, 0.0
@@ -78,7 +79,7 @@ class Popularity(Retriever[SetQueries, SetHistory], Scorer[SetQueries, SetHistor
         self, queries: SetQueries, query: int, item: int, features: Mapping[str, float]
     ) -> Sequence[str]:
         share = features["season"]
-        if item in self._added:
+        if item < len(self.added) and self.added[item]:
             return ["new in the catalog"]
         return [f"in {np.exp(share):.0%} of recent sets"] if share > _POPULAR else ()
 

@@ -22,18 +22,18 @@ class Taxonomy(Retriever[ReplacementQueries, ImpressionHistory]):
 
     name = "taxonomy"
     pipelines = ("replacement",)
-    derived = ("codes", "members")
+    derived = ("codes", "members", "recent")
 
     def setup(self) -> None:
         self.codes = np.zeros(0, np.int32)  # every category at every level, sorted
         self.members = Ragged.empty()  # the products under each, most popular first
-        self._recent = np.zeros(0, np.int32)
+        self.recent = np.zeros(0, np.int32)
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         if len(rows) == len(self.catalog):
             self.rebuild()
         else:
-            self._recent = np.concatenate([self._recent, rows.astype(np.int32)])
+            self.recent = np.concatenate([self.recent, rows.astype(np.int32)])
 
     def fit(self, history: ImpressionHistory) -> None:
         self.rebuild()  # training hides some of the catalog's popularity while it makes examples
@@ -43,17 +43,17 @@ class Taxonomy(Retriever[ReplacementQueries, ImpressionHistory]):
 
     def fold(self) -> None:
         with self.context.lock:
-            folded = len(self._recent)
+            folded = len(self.recent)
             if folded <= _FOLD_ABOVE:
                 return
             snapshot = self.catalog.categories.copy(), self.catalog.popularity.copy()
         grouped = _grouped(*snapshot)
         with self.context.lock.writing():
-            (self.codes, self.members), self._recent = grouped, self._recent[folded:]
+            (self.codes, self.members), self.recent = grouped, self.recent[folded:]
 
     def retrieve(self, queries: ReplacementQueries, count: int) -> Candidates:
         allowed = queries.shelf.allowed
-        tree = (self.catalog.categories, self.codes, self.members, self._recent)
+        tree = (self.catalog.categories, self.codes, self.members, self.recent)
         taken = scratch("rows taken", len(allowed), bool)
         return Candidates(*_near(tree, queries.sources, queries.excluded, allowed, count, taken))
 

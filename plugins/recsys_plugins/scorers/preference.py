@@ -23,6 +23,7 @@ class Preference(Scorer[SetQueries, SetHistory]):
     name = "preference"
     pipelines = ("selection",)
     features = ("keep",)
+    given = ("forgotten",)
     saved = ("weights", "columns", "outcomes")
 
     class Options(api.Options):
@@ -55,6 +56,15 @@ class Preference(Scorer[SetQueries, SetHistory]):
         pairs = (history.owners[judged].astype(np.int64), history.items.values[judged])
         self._run(askers, *pairs, outcomes)
         self.outcomes += np.bincount(outcomes, minlength=2)
+
+    @property
+    def forgotten(self) -> list[int]:
+        """A client's code for each time that they were forgotten."""
+        return list(self._forgotten.elements())
+
+    @forgotten.setter
+    def forgotten(self, codes: list[int]) -> None:
+        self._forgotten = Counter(codes)
 
     def forget(self, client_ids: Sequence[str]) -> None:
         """Weights are shared by hashing, so a client's are put out of reach and not removed."""

@@ -28,7 +28,7 @@ COSINE, QUERY_COVERED, DOCUMENT_COVERED = range(3)
 class LexicalIndex:
     """Documents are rows of distinct terms, from `terms_of`. The first ones fix the weights."""
 
-    saved = ("terms", "weights", "norms", "offsets", "postings")
+    saved = ("terms", "weights", "norms", "offsets", "postings", "changes")
 
     def __init__(self) -> None:
         self.terms = Ragged.empty()
@@ -37,6 +37,9 @@ class LexicalIndex:
         self.offsets = np.zeros(2, np.int64)
         self.postings = np.zeros(0, np.int32)
         self._keep_recent(np.zeros(0, np.int32))
+
+    def restored(self) -> None:
+        self._keep_recent(self.changes)
 
     def build(self, terms: Ragged) -> None:
         """Start afresh with these documents."""
@@ -54,19 +57,19 @@ class LexicalIndex:
         """Add or replace documents. Their old postings stay, and only waste a little work."""
         self.terms = self.terms.put(rows, terms)
         self.norms = put(self.norms, rows, _norms(terms, self.weights))
-        self._keep_recent(np.concatenate([self._changes, rows.astype(np.int32)]))
+        self._keep_recent(np.concatenate([self.changes, rows.astype(np.int32)]))
 
     def fold(self, lock: ReadWriteLock) -> None:
         """Give changed documents postings, once they are many."""
         with lock:
-            folded = len(self._changes)
+            folded = len(self.changes)
             if folded <= _FOLD_ABOVE:
                 return
             snapshot = Ragged(self.terms.starts.copy(), self.terms.ends.copy(), self.terms.values)
         offsets, postings = _invert(snapshot, len(self.weights))
         with lock.writing():
             self.offsets, self.postings = offsets, postings
-            self._keep_recent(self._changes[folded:])
+            self._keep_recent(self.changes[folded:])
 
     def search(
         self,
@@ -101,7 +104,7 @@ class LexicalIndex:
         return _similarity(queries, candidates.offsets, candidates.items, documents, wanted)
 
     def _keep_recent(self, changes: np.ndarray) -> None:
-        self._changes, self._recent = changes, np.unique(changes)
+        self.changes, self._recent = changes, np.unique(changes)
 
 
 @kernel

@@ -15,35 +15,35 @@ _LEAST_BREADTH = 64  # a graph search keeps this many nodes in view, or more
 class VectorIndex:
     """An index over a matrix that its owner keeps, and passes to every call."""
 
-    saved = ("graph",)
+    saved = ("graph", "second_graph", "changes", "folded")
 
     def __init__(self, exact_below: int, links: int = 16) -> None:
         self.exact_below, self.links = exact_below, links
         self.graph = Graph()
-        self._changed = np.zeros(0, np.int32)  # since `build`, in order
-        self._folded = 0  # how many of those are in the second graph
-        self._second_graph = Graph()
+        self.changes = np.zeros(0, np.int32)  # since `build`, in order
+        self.folded = 0  # how many of those are in the second graph
+        self.second_graph = Graph()
 
     def build(self, vectors: np.ndarray) -> None:
         """Start afresh with these rows."""
         large = len(vectors) >= max(self.exact_below, 1)
         self.graph = Graph.of(vectors, np.arange(len(vectors)), self.links) if large else Graph()
-        self._changed, self._folded, self._second_graph = np.zeros(0, np.int32), 0, Graph()
+        self.changes, self.folded, self.second_graph = np.zeros(0, np.int32), 0, Graph()
 
     def changed(self, rows: np.ndarray) -> None:
         """Note rows that the owner has added or replaced."""
-        self._changed = np.concatenate([self._changed, rows.astype(np.int32)])
+        self.changes = np.concatenate([self.changes, rows.astype(np.int32)])
 
     def fold(self, vectors: Callable[[], np.ndarray], lock: ReadWriteLock) -> None:
         """Put changed rows in a second graph, once they are many."""
         with lock:
-            changed, current = self._changed, vectors()
-        if len(changed) - self._folded <= _FOLD_ABOVE or len(current) < self.exact_below:
+            changed, current = self.changes, vectors()
+        if len(changed) - self.folded <= _FOLD_ABOVE or len(current) < self.exact_below:
             return
         rows = np.unique(changed) if self.graph else np.arange(len(current))
         graph = Graph.of(current, rows, self.links, threads=1)
         with lock.writing():
-            self._second_graph, self._folded = graph, len(changed)
+            self.second_graph, self.folded = graph, len(changed)
 
     def search(
         self,
@@ -54,7 +54,7 @@ class VectorIndex:
         excluded: Ragged,
     ) -> Candidates:
         """For each query, the allowed rows with the largest dot products, best first."""
-        graphs = [graph for graph in (self.graph, self._second_graph) if graph]
+        graphs = [graph for graph in (self.graph, self.second_graph) if graph]
         on_shelf = int(np.count_nonzero(allowed)) if graphs else 0
         breadth = max(_LEAST_BREADTH, count * len(vectors) // max(on_shelf, 1))
         if on_shelf < max(self.exact_below, 20 * breadth if breadth > 2 * count else 1):
@@ -63,7 +63,7 @@ class VectorIndex:
             near = np.hstack([graph.search(queries, breadth + 8) for graph in graphs])
         except RuntimeError:
             return exact_search(vectors, queries, count, allowed, excluded)
-        recent, taken = self._changed[self._folded :], scratch("rows taken", len(vectors), bool)
+        recent, taken = self.changes[self.folded :], scratch("rows taken", len(vectors), bool)
         best = _best_of(near, recent, vectors, queries, count, allowed, excluded, taken)
         return Candidates.from_padded(best)
 

@@ -1,0 +1,1 @@
+"""The work between two trainings: catalog updates, new products, duplicates and review."""
