@@ -11,6 +11,7 @@ from typing import Literal
 from recsys.errors import RequestError
 
 Decision = Literal["match", "review", "no_match", "unusable"]
+ReplacementDecision = Literal["substitute", "ask", "refund"]
 
 
 @dataclass(slots=True)
@@ -48,8 +49,19 @@ class Substitute:
     price_difference: float | None  # one unit of this less one of the source, at the retailer
     costs_more: bool  # markedly, for the suggested quantity
     quantity: int  # units that make up the ordered amount
+    decision: ReplacementDecision = "ask"  # "substitute" may be sent without asking the shopper
+    reason: str = ""  # why it may not
+    changes: Sequence[str] = ()  # how it differs from the source, in words for the shopper
     reasons: Sequence[str] = ()
     features: Mapping[str, float] | None = None
+
+
+@dataclass(slots=True)
+class Waiver:
+    """What a request would get with these among its `waived_needs`."""
+
+    waived_needs: Sequence[str]
+    product_id: str
 
 
 @dataclass(slots=True)
@@ -57,6 +69,21 @@ class Replacements:
     """Ranked substitutes. A request that cannot be answered has none, and an `error`."""
 
     substitutes: Sequence[Substitute] = ()
+    calibrated: bool = False
+    fallback: str = ""
+    error: RequestError | None = None
+    decision: ReplacementDecision = "refund"  # that of the first substitute, if there is one
+    reason: str = ""  # likewise, or else which rule emptied the list
+    waiver: Waiver | None = None  # for an empty list
+
+
+@dataclass(slots=True)
+class Judgement:
+    """Whether one item may replace a source. A pair that cannot be judged has only an `error`."""
+
+    allowed: bool = False
+    substitute: Substitute | None = None  # if it is not allowed: "refund", why, and probability 0
+    waived_needs: Sequence[str] = ()  # those that would allow it
     calibrated: bool = False
     fallback: str = ""
     error: RequestError | None = None

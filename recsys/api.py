@@ -17,6 +17,8 @@ from recsys.engine.hooks import hookimpl
 from recsys.engine.kinds import Encoder, Ensembler, Filter, Plugin, Pooler, Retriever, Scorer
 from recsys.engine.settings import Options
 from recsys.engine.stored import State, StoredPipeline
+from recsys.facts.alcohol import Alcohol
+from recsys.facts.diets import DietFacts
 from recsys.facts.identifiers import gtin_keys, mpn_key
 from recsys.facts.normalise import POINT, SPACE, decoded, is_digit, label_code, normalise_all
 from recsys.facts.quantities import (
@@ -44,6 +46,7 @@ from recsys.facts.statements import (
     token_mask,
     tokens_stating,
 )
+from recsys.facts.substances import ALLERGENS, PORK, substance_mask, substance_names
 from recsys.facts.tokens import (
     END,
     HASH,
@@ -58,12 +61,14 @@ from recsys.facts.tokens import (
     token_table,
     word_end,
 )
+from recsys.facts.traits import CODE, TRAIT, TraitReader, compare_traits
 from recsys.facts.units import BASE_UNITS, MASS, PACK, VOLUME
 from recsys.matching.history import OfferHistory
 from recsys.matching.queries import OfferQueries
 from recsys.replacement.amounts import size_ratio, units_for
 from recsys.replacement.history import ImpressionHistory
 from recsys.replacement.queries import ReplacementQueries
+from recsys.replacement.rules import Masks, Objection, Remarks, Rule
 from recsys.replacement.settings import replacement_settings
 from recsys.selection.baskets import BasketModel
 from recsys.selection.history import SetHistory, expected_counts
@@ -71,8 +76,10 @@ from recsys.selection.likelihood import inventory_log_probabilities
 from recsys.selection.queries import SetQueries
 
 __all__ = [
+    "ALLERGENS",
     "AMOUNT",
     "BASE_UNITS",
+    "CODE",
     "COUNT",
     "DIMENSION",
     "END",
@@ -84,18 +91,22 @@ __all__ = [
     "NUMERIC",
     "PACK",
     "POINT",
+    "PORK",
     "SOURCE",
     "SPACE",
     "SPAN",
     "START",
     "TOKEN",
+    "TRAIT",
     "VALUE",
     "VOLUME",
     "WORDS",
+    "Alcohol",
     "BasketModel",
     "Candidates",
     "Catalog",
     "Context",
+    "DietFacts",
     "Encoder",
     "Ensembler",
     "Examples",
@@ -106,9 +117,11 @@ __all__ = [
     "HashTable",
     "History",
     "ImpressionHistory",
+    "Masks",
     "MultiMap",
     "NameCodes",
     "Network",
+    "Objection",
     "Objective",
     "OfferHistory",
     "OfferQueries",
@@ -118,19 +131,23 @@ __all__ = [
     "Queries",
     "Ragged",
     "ReadWriteLock",
+    "Remarks",
     "ReplacementQueries",
     "Retriever",
+    "Rule",
     "Scorer",
     "SetHistory",
     "SetQueries",
     "Shelf",
     "State",
     "StoredPipeline",
+    "TraitReader",
     "are_equal",
     "best_positions",
     "column_numbers",
     "compare_facts",
     "compare_quantities",
+    "compare_traits",
     "cores",
     "decoded",
     "expected_counts",
@@ -162,6 +179,8 @@ __all__ = [
     "span_hash",
     "split_tokens",
     "states",
+    "substance_mask",
+    "substance_names",
     "terms_of",
     "text_hashes",
     "token_mask",

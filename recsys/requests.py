@@ -45,6 +45,7 @@ class ReplacementRequest:
     needs: Sequence[str] = ()  # dietary needs to keep, beyond the source's own
     waived_needs: Sequence[str] = ()
     quantity: int = 1  # units of the source that were ordered
+    min_probability: float | None = None  # the least for the decision "substitute"
 
 
 @dataclass(slots=True)

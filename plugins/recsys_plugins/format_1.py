@@ -24,6 +24,8 @@ def migrate(stored: StoredPipeline) -> None:
     stored.config.setdefault("baselines", _BASELINES.get(stored.name))
     if stored.name == "matching":
         _add_vetoes(stored)
+    if stored.name == "replacement":
+        _add_safety_rules(stored.config)
     for label in stored.labels("listwise"):
         options[label]["margins"] = options[label].pop("leads")
     for plugin, table in _SUMS.items():
@@ -49,6 +51,12 @@ def _add_vetoes(stored: StoredPipeline) -> None:
     vetoes = tomllib.loads(preset)["vetoes"].items()
     in_use = {name: why for name, why in vetoes if name.partition(".")[0] in config["scorers"]}
     config["vetoes"] = in_use | config["vetoes"]
+
+
+def _add_safety_rules(config: dict) -> None:
+    config["safety_filters"] = ["dietary", "must-stay"]
+    if config["implications"].get("nut-free") == ["peanut-free"]:  # a default that was wrong
+        del config["implications"]["nut-free"]
 
 
 def _hash_clients(state: State, names: State) -> None:

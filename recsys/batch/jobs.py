@@ -74,6 +74,29 @@ class ReplaceJob(Job):
             yield from requests.iter_slices(self.batch_size) if len(requests) else [requests]
 
 
+@dataclass
+class ScoreRequestsJob(Job):
+    """Judges the substitute that each request names."""
+
+    table = "requests"
+
+    def answer(self, model: Model, questions: pl.DataFrame, on_problem: OnProblem) -> pl.DataFrame:
+        return model.replacement.score_table(questions, on_problem)
+
+
+def score_job(source: Path, columns: Mapping[str, str]) -> Job:
+    """The job for a file of pairs, by the columns that it has."""
+    problems = []
+    for job in (ScoreRequestsJob(),):
+        try:
+            next(read_batches(source, job.table, columns, 1, lambda _: None))
+        except TableError as error:
+            problems.append(f"As {job.table}: {error}")
+        else:
+            return job
+    raise TableError(" ".join(problems))
+
+
 class SetJob(Job):
     """A question is a set, which has several rows."""
 

@@ -24,6 +24,7 @@ for command in (
     curation.update,
     answers.match,
     answers.replace,
+    answers.score,
     answers.complete,
     answers.prefill,
     evaluate.evaluate,

@@ -58,6 +58,30 @@ def replace(
     _run(ReplaceJob(limit), bundle, requests, out, column, ray, worker_cores)
 
 
+def score(
+    bundle: Bundle,
+    file: Annotated[
+        Path, Argument(metavar="PAIRS", help="Offers or requests, each with a candidate_id.")
+    ],
+    out: Out,
+    column: Columns = None,
+    ray: Ray = None,
+    worker_cores: WorkerCores = 1,
+) -> None:
+    """Judge given pairs: an offer with a product, or a source with the item in hand.
+
+    \b
+    Example:
+      recsys score bundle pairs.csv --out judged.csv
+    """
+    from recsys.batch.cluster.files import input_files
+    from recsys.batch.jobs import score_job
+
+    names = {ours.rpartition(".")[2]: theirs for ours, theirs in pairs(column, "--column").items()}
+    job = score_job(file if ray is None else input_files(file)[0], names)
+    _run(job, bundle, file, out, column, ray, worker_cores)
+
+
 def complete(
     bundle: Bundle,
     sets: Annotated[Path, Argument(help="Partial sets, a row per item.")],

@@ -13,9 +13,9 @@ from recsys.evaluation.evaluator import NONE, AnsweredBatch, Evaluator
 from recsys.evaluation.figures import TOP
 from recsys.evaluation.parts import ROW
 from recsys.model import Model
-from recsys.replacement.decisions import shortlists
 from recsys.replacement.history import events_by_source, with_events
 from recsys.replacement.queries import Question, by_shelf
+from recsys.replacement.shortlists import shortlists
 from recsys.requests import ReplacementRequest
 
 _REQUEST = ["retailer_id", "source_id", "client_id", "cart_ids"]

@@ -1,17 +1,19 @@
 """Whether a product is an alcoholic drink, from its plain name and category.
 
 Both mistakes do harm: a missed beer may replace a cola, and a vodka sauce taken for a drink may be
-replaced by one. So the category is trusted first, and the name only where it could be a drink's.
+replaced by one. So a name counts where it could be a drink's, and a shelf where the name is mute.
 """
 
 import re
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from functools import cache, lru_cache
 
 from recsys.facts import diet_words
-from recsys.facts.diet_phrases import Found, Phrases, any_of
+from recsys.facts.claims import spellings_of
+from recsys.facts.diet_phrases import Found, Phrases, any_of, plain_words
 
 _MOST_IN_ALCOHOL_FREE = 0.5  # per cent by volume
+_MOST_FLAVOUR_WORDS = 3
 _NUMBER = r"(?<![\d.,])(\d+(?:[.,]\d+)?)"
 _STRENGTH = re.compile(
     rf"{_NUMBER} % (?:abv|alc|vol|alcohol|alk)\b|\b(?:abv|alc) (?:and vol )?{_NUMBER}"
@@ -20,12 +22,17 @@ _ZERO = re.compile(
     r"(?<!\S)(0[.,]00?(?: %)?|0 %)(?!\S)"
     r"(?! %| (?:fat|sugars?|added|carbs?|gluten|artificial|juice|mg|oz|fl|ml|l|g|kg|mm)\b)"
 )
+_BARE_STRENGTH = re.compile(r"(?<!\S)[1-9](?:[.,]\d)? %(?! (?:juice|fruit))")
 _TAG = re.compile(r"(?:^|\| )(?:contains |en )?alcohol(?:ic)?(?: true| yes)?(?:$| \|)")
 _SEVERAL = re.compile(" and | , ")
-_SOMETIMES_DRINKS = any_of(diet_words.SOMETIMES_DRINKS)
-_MIXERS = any_of(diet_words.MIXERS)
-_GROCERIES = any_of(diet_words.GROCERIES)
-_INGREDIENT_FOLLOWS = frozenset({",", "with", "in", "alla", "al", "au", "mit", "con", "for"})
+
+
+class Alcohol(IntEnum):
+    """Whether a product is an alcoholic drink. A substitute's level is at most its source's."""
+
+    NO = 0
+    PERHAPS = 1  # a soft drink's name on a shelf of alcohol: a ginger beer there may be a hard one
+    SURELY = 2
 
 
 class Shelf(Enum):
@@ -45,14 +52,17 @@ _ALCOHOL = frozenset({Shelf.STRONG_DRINK, Shelf.DRINK})
 
 @cache
 def _phrases() -> Phrases[Shelf]:
+    def drinks(key: str) -> list[str]:
+        return diet_words.words("drinks", key)
+
     return Phrases(
         {
-            Shelf.STRONG_DRINK: diet_words.STRONG_DRINKS,
-            Shelf.DRINK: diet_words.DRINKS,
-            Shelf.SOFT_DRINK: (*diet_words.SOFT_DRINKS, *diet_words.DEFAULT_NEEDS["alcohol-free"]),
-            Shelf.FLAVOUR: diet_words.FLAVOURS,
-            Shelf.FOOD: diet_words.FOODS,
-            Shelf.GOODS: diet_words.GOODS,
+            Shelf.STRONG_DRINK: drinks("strong"),
+            Shelf.DRINK: drinks("alcohol"),
+            Shelf.SOFT_DRINK: drinks("soft") + drinks("mixers") + spellings_of("alcohol-free"),
+            Shelf.FLAVOUR: drinks("flavours"),
+            Shelf.FOOD: drinks("foods"),
+            Shelf.GOODS: drinks("goods"),
         }
     )
 
@@ -70,7 +80,7 @@ def _within(parent: Shelf, level: str) -> Shelf:
     if parent is Shelf.GOODS:
         return parent  # "Books > Wine"
     if parent in (Shelf.FOOD, Shelf.SOFT_DRINK):
-        level = _SOMETIMES_DRINKS.sub("", level)
+        level = any_of("drinks", "sometimes").sub("", level)
     named = _named(level)
     others = named - _ALCOHOL
     if not named:
@@ -82,10 +92,11 @@ def _within(parent: Shelf, level: str) -> Shelf:
             return parent
         if Shelf.FOOD in named:
             return Shelf.FOOD
-        return Shelf.SOFT_DRINK if _MIXERS.search(level) else parent  # "Wine > Dessert" is wine
+        is_soft = any_of("drinks", "mixers").search(level)
+        return Shelf.SOFT_DRINK if is_soft else parent  # "Wine > Dessert" is wine
     if not others or (others == {Shelf.FLAVOUR} and _names_a_drink(level, Shelf.UNKNOWN)):
         return Shelf.DRINK
-    if _SEVERAL.search(level) and (others != named or _GROCERIES.search(level)):
+    if _SEVERAL.search(level) and (others != named or any_of("drinks", "groceries").search(level)):
         return Shelf.UNKNOWN  # "Beer & Snacks", "Food & Household"
     if Shelf.GOODS in named:
         return Shelf.GOODS
@@ -104,15 +115,31 @@ def says_zero_alcohol(name: str, shelf: Shelf) -> bool:
     return could_be_a_drink and zero[1] != "0 %" and zero[1].endswith("%")
 
 
-def is_alcoholic(name: str, tags: str, shelf: Shelf, claims_none: bool) -> bool:
+def alcohol_in(name: str, tags: str, shelf: Shelf, claims_none: bool) -> Alcohol:
     """A stated strength outweighs a claim to have no alcohol, which outweighs the rest."""
     if shelf is Shelf.GOODS:
-        return False
+        return Alcohol.NO
     if _strength(f"{name} | {tags}") > _MOST_IN_ALCOHOL_FREE:
-        return shelf is Shelf.DRINK or Shelf.GOODS not in _named(name)
+        is_drunk = shelf is Shelf.DRINK or Shelf.GOODS not in _named(name)
+        return Alcohol.SURELY if is_drunk else Alcohol.NO
     if claims_none:
+        return Alcohol.NO
+    if _TAG.search(tags) or _is_hardened(name) or _names_a_drink(name, shelf):
+        return Alcohol.SURELY
+    if shelf is not Shelf.DRINK:
+        return Alcohol.NO
+    named = _named(name)
+    is_soft = Shelf.SOFT_DRINK in named and not named & _ALCOHOL and not _BARE_STRENGTH.search(name)
+    return Alcohol.PERHAPS if is_soft else Alcohol.SURELY
+
+
+def _is_hardened(name: str) -> bool:
+    """As in "Hard Cloudy Lemonade". Hard lemonade candy is no drink."""
+    if not (hard := any_of("drinks", "hard").search(name)):
         return False
-    return shelf is Shelf.DRINK or bool(_TAG.search(tags)) or _names_a_drink(name, shelf)
+    named = _phrases().find(name[hard.end() :].split())
+    is_soft = [each.meaning is Shelf.SOFT_DRINK for each in named]
+    return bool(named) and is_soft[-1] and named[-1].start <= _MOST_FLAVOUR_WORDS
 
 
 def _strength(text: str) -> float:
@@ -145,7 +172,8 @@ def _head(words: list[str], found: list[Found[Shelf]]) -> Found[Shelf]:
         between = words[head.end : following.start]
         mixed_drink = head.meaning in _ALCOHOL and following.meaning is Shelf.SOFT_DRINK
         juice_and_cider = following.meaning is Shelf.DRINK and "and" in between
-        if mixed_drink or juice_and_cider or not _INGREDIENT_FOLLOWS.isdisjoint(between):
+        ingredient_follows = "," in between or plain_words("grammar", "with").intersection(between)
+        if mixed_drink or juice_and_cider or ingredient_follows:
             break
         head = following
     return head

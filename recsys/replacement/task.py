@@ -1,39 +1,37 @@
 """Ranked substitutes, each with its chance of approval."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
-from math import inf, isnan
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from math import isnan
 
 import numpy as np
 import polars as pl
 
-from recsys.answers import Replacements, Substitute
+from recsys.answers import Judgement, Replacements, Substitute
 from recsys.changes import ReplacementFeedback
 from recsys.compute.threads import in_parallel
 from recsys.engine.assembly import Assembly
+from recsys.engine.batches import Candidates
 from recsys.engine.task import OnProblem, Task
 from recsys.engine.training import Trained
-from recsys.errors import RequestError
+from recsys.errors import RequestError, TableError
 from recsys.limits import MAX_LIMIT, whole_number
-from recsys.replacement.decisions import Shortlists, shortlists
+from recsys.replacement import frames
+from recsys.replacement.decisions import NO_PRICE, Decider, waiver_of, worded
 from recsys.replacement.history import ImpressionHistory, events_by_source
 from recsys.replacement.queries import Question, ReplacementQueries, RequestReader, by_shelf
 from recsys.replacement.settings import ReplacementSettings
+from recsys.replacement.shortlists import Shortlists, in_hand, shortlists
 from recsys.replacement.training import ReplacementTrainer
 from recsys.requests import ReplacementRequest
 
 _BATCH = 64  # requests whose features fit in the processor's cache
 _YEAR_9999 = 2.5e11
-_REQUEST_COLUMNS = [each.name for each in fields(ReplacementRequest) if each.name != "limit"]
 _IMPRESSIONS = pl.Schema(
     {"source_id": pl.String, "candidate_id": pl.String, "approved": pl.Boolean}
     | {"retailer_id": pl.String, "client_id": pl.String, "event_id": pl.String}
     | {"timestamp": pl.Datetime("us"), "cart_ids": pl.List(pl.String)}
     | {"source": pl.Int32, "candidate": pl.Int32}
-)
-_ANSWERS = pl.Schema(
-    {"\0request": pl.Int64, "rank": pl.Int64, "product_id": pl.String, "probability": pl.Float64}
-    | {"price_difference": pl.Float64, "costs_more": pl.Boolean, "quantity": pl.Int64}
 )
 
 
@@ -48,9 +46,8 @@ class Replacement(Task):
         super().__init__(context)
         self.labelled = False
         enforced = {name for rule in self.engine.filters for name in rule.enforces}
-        self._reader = RequestReader(
-            self.catalog, self.stock, self.names, self.settings.diets, enforced
-        )
+        self._reader = RequestReader(self.catalog, self.stock, self.names, self.settings, enforced)
+        self._decider = Decider(self.engine)
 
     @property
     def calibrated(self) -> bool:
@@ -74,37 +71,70 @@ class Replacement(Task):
             errors: dict[int, RequestError] = {}
             with self.lock:
                 batch = enumerate(requests[start : start + _BATCH], start)
-                for found in self._shortlists(batch, errors):
+                questions = dict(self._questions(batch, errors))
+                for found in self._shortlists(questions):
                     answers.update(zip(found.numbers, self._answers(found, explain), strict=True))
-            answers.update((number, Replacements(error=error)) for number, error in errors.items())
+                for number, question in questions.items():
+                    if not (answer := answers[number]).substitutes:
+                        answer.reason, answer.waiver = self._decider.refund(question, self._least)
+                        answer.fallback = NO_PRICE if answer.reason == NO_PRICE else answer.fallback
+            for number, error in errors.items():
+                answers[number] = Replacements(error=error, reason=str(error))
         return [answers[number] for number in range(len(requests))]
 
-    def replace_table(self, frame: pl.DataFrame, limit: int, on_problem: OnProblem) -> pl.DataFrame:
-        """A row per substitute: its request's columns, then the answer's.
+    def score(
+        self, pairs: Sequence[tuple[ReplacementRequest, str]], *, explain: bool = False
+    ) -> list[Judgement]:
+        """Judge each request's item in hand, in order. One that is invalid gets an `error`.
 
-        A request's column that has the name of one of the answer's gains the prefix `requested_`.
+        The item is at hand, so stock does not count against it.
         """
+        judged: dict[int, Judgement] = {}
+        for start in range(0, len(pairs), _BATCH):
+            questions, items = {}, {}
+            with self.lock:
+                for number, (request, candidate_id) in enumerate(
+                    pairs[start : start + _BATCH], start
+                ):
+                    try:
+                        question = self._reader.read(request)
+                        items[number] = self._reader.candidate(candidate_id, question)
+                        questions[number] = question
+                    except RequestError as error:
+                        judged[number] = Judgement(error=error)
+                for group in by_shelf(questions.items()):
+                    found = in_hand(self.engine, group, [items[number] for number in group])
+                    judged.update(zip(group, self._judgements(found, explain), strict=True))
+        return [judged[number] for number in range(len(pairs))]
+
+    def replace_table(self, frame: pl.DataFrame, limit: int, on_problem: OnProblem) -> pl.DataFrame:
+        """A row per substitute, or one for a request with none: its columns, then the answer's."""
         whole_number("limit", limit, MAX_LIMIT)
-        given = frame.select(name for name in _REQUEST_COLUMNS if name in frame.columns)
-        requests = [
-            ReplacementRequest(
-                row.pop("source_id"),
-                limit=limit,
-                **{name: cell for name, cell in row.items() if cell is not None},
-            )
-            for row in given.iter_rows(named=True)
-        ]
+        requests = frames.requests_of(frame, self.settings.diets, limit)
         numbered = sorted(enumerate(requests), key=lambda each: each[1].retailer_id or "")
         batches = [numbered[start : start + _BATCH] for start in range(0, len(numbered), _BATCH)]
         errors: dict[int, RequestError] = {}
-        parts = in_parallel(lambda batch: self._table(batch, errors), batches)
-        answers = pl.concat([_ANSWERS.to_frame(), *parts]).sort("\0request", "rank")
+        parts = list(in_parallel(lambda batch: self._table(batch, errors), batches))
+        parts.append(frames.refund_rows({number: str(error) for number, error in errors.items()}))
         for number, error in sorted(errors.items()):
             on_problem(f"no substitutes for {(requests[number].source_id or '')[:80]!r}: {error}")
-        asked = frame[answers["\0request"]]
-        answers = answers.drop("\0request").with_columns(calibrated=self.calibrated)
-        clashes = {name: f"requested_{name}" for name in asked.columns if name in answers.columns}
-        return asked.rename(clashes).hstack(answers)
+        answers = pl.concat([frames.NO_ANSWERS, *parts], how="diagonal").sort(
+            frames.REQUEST, "rank"
+        )
+        return frames.beside(frame[answers[frames.REQUEST]], answers, self.calibrated)
+
+    def score_table(self, frame: pl.DataFrame, on_problem: OnProblem) -> pl.DataFrame:
+        """A row for each request with a `candidate_id`, in order."""
+        if "candidate_id" not in frame.columns:
+            raise TableError(
+                "The requests have no column 'candidate_id', to name the item to judge."
+            )
+        requests = frames.requests_of(frame, self.settings.diets)
+        judged = self.score(list(zip(requests, frame["candidate_id"], strict=True)))
+        for request, each in zip(requests, judged, strict=True):
+            if each.error:
+                on_problem(f"no judgement for {(request.source_id or '')[:80]!r}: {each.error}")
+        return frames.beside(frame, frames.judgement_rows(judged), self.calibrated)
 
     def all_requests(self) -> Iterator[pl.DataFrame]:
         """Every product of each retailer in turn; without an assortment, the catalog once."""
@@ -164,6 +194,10 @@ class Replacement(Task):
         ]
         self.replace(requests)
         self.replace([ReplacementRequest(each) for each in ids[:1]], explain=True)
+        self.score([(requests[0], each) for each in ids[1:]] if ids else [], explain=True)
+        with self.lock:
+            for request in requests[:1]:
+                self._decider.refund(self._reader.read(request), self._least)
         with self.lock.writing():
             self.engine.observe(self._history(_IMPRESSIONS.to_frame(), live=True))
 
@@ -180,16 +214,19 @@ class Replacement(Task):
             except RequestError as error:
                 errors[number] = error
 
-    def _shortlists(
-        self, requests: Iterable[tuple[int, ReplacementRequest]], errors: dict[int, RequestError]
-    ) -> Iterator[Shortlists]:
-        least = 0.0 if self.labelled else self.settings.least_unlabelled_score
-        for group in by_shelf(self._questions(requests, errors)):
-            yield from shortlists(self.engine, group, least)
+    @property
+    def _least(self) -> float:
+        """The score under which a candidate is filler."""
+        return 0.0 if self.labelled else self.settings.least_unlabelled_score
 
-    def _answers(self, found: Shortlists, explain: bool) -> Iterator[Replacements]:
-        ids, queries = self.catalog.ids, found.queries
-        items, offsets = found.items.tolist(), found.offsets.tolist()
+    def _shortlists(self, questions: Mapping[int, Question]) -> Iterator[Shortlists]:
+        for group in by_shelf(questions.items()):
+            yield from shortlists(self.engine, group, self._least)
+
+    def _substitutes(self, found: Shortlists, explain: bool) -> list[Substitute]:
+        ids, items = self.catalog.ids, found.items.tolist()
+        if not items:
+            return []
         substitutes = list(
             map(
                 Substitute,
@@ -198,40 +235,42 @@ class Replacement(Task):
                 [None if isnan(each) else each for each in found.price_differences.tolist()],
                 found.costs_more.tolist(),
                 found.quantities.tolist(),
+                *zip(*self._decider.advice(found), strict=True),
             )
         )
-        for query in range(len(queries)):
-            start, end, fallback = offsets[query], offsets[query + 1], found.ranking.fallback
-            for at in range(start, end) if explain else ():
-                facts = substitutes[at].features = found.ranking.features.of(found.positions[at])
-                substitutes[at].reasons = self.engine.explain(queries, query, items[at], facts)
-            capped = start == end and queries.max_price_ratios[query] < inf
-            if capped and isnan(queries.shelf.prices[queries.sources[query]]):
-                fallback = "the source has no price, so nothing is known to be under the cap"
-            yield Replacements(substitutes[start:end], self.calibrated, fallback)
+        owners = Candidates(found.offsets, found.items).owners.tolist() if explain else []
+        for at, query in enumerate(owners):
+            facts = substitutes[at].features = found.ranking.features.of(found.positions[at])
+            substitutes[at].reasons = self.engine.explain(found.queries, query, items[at], facts)
+        return substitutes
+
+    def _answers(self, found: Shortlists, explain: bool) -> Iterator[Replacements]:
+        substitutes = self._substitutes(found, explain)
+        for start, end in pairwise(found.offsets.tolist()):
+            answer = Replacements(substitutes[start:end], self.calibrated, found.ranking.fallback)
+            if start < end:
+                answer.decision, answer.reason = (
+                    substitutes[start].decision,
+                    substitutes[start].reason,
+                )
+            yield answer
+
+    def _judgements(self, found: Shortlists, explain: bool) -> Iterator[Judgement]:
+        against = self._decider.objections(found.queries, found.ranking.candidates)
+        for item, objections in zip(self._substitutes(found, explain), against, strict=True):
+            if objections:
+                item.decision, item.reason = "refund", f"it {worded(objections)}"
+                item.probability, item.changes = 0.0, ()
+            waiver = waiver_of(objections)
+            yield Judgement(not objections, item, waiver, self.calibrated, found.ranking.fallback)
 
     def _table(
         self, requests: Sequence[tuple[int, ReplacementRequest]], errors: dict[int, RequestError]
     ) -> pl.DataFrame:
         with self.lock:
-            batches = list(self._shortlists(requests, errors))
-        last = {number: at for at, found in enumerate(batches) for number in found.numbers}
-        parts = []
-        for at, found in enumerate(batches):
-            lengths = np.diff(found.offsets)
-            columns = (
-                np.repeat(found.numbers, lengths),
-                np.arange(len(found.items)) - np.repeat(found.offsets[:-1], lengths) + 1,
-                found.items,
-                found.probabilities,
-                found.price_differences,
-                found.costs_more,
-                found.quantities,
-            )
-            current = np.repeat([last[number] == at for number in found.numbers], lengths)
-            parts.append([column[current] for column in columns])
-        if not parts:
-            return _ANSWERS.to_frame()
-        numbers, ranks, items, *terms = map(np.concatenate, zip(*parts, strict=True))
-        ids = [self.catalog.ids[item] for item in items.tolist()]
-        return pl.DataFrame([numbers, ranks, ids, *terms], _ANSWERS, orient="col", nan_to_null=True)
+            questions = dict(self._questions(requests, errors))
+            lists = [(found, self._decider.advice(found)) for found in self._shortlists(questions)]
+            rows = frames.substitute_rows(lists, self.catalog.ids)
+            empty = questions.keys() - set(rows[frames.REQUEST].unique())
+            reasons = {it: self._decider.refund(questions[it], self._least).reason for it in empty}
+        return pl.concat([rows, frames.refund_rows(reasons)], how="diagonal")

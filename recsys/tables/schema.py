@@ -168,6 +168,8 @@ _COLUMNS: dict[str, tuple[Column, ...]] = {
         Column("waived_needs", Content.LABELS, Presence.IF_GIVEN),
         Column("max_price_ratio", Content.AMOUNT, Presence.IF_GIVEN),
         Column("quantity", Content.WHOLE, Presence.IF_GIVEN),
+        Column("min_probability", Content.AMOUNT, Presence.IF_GIVEN),
+        Column("candidate_id", Content.ID, Presence.IF_GIVEN),
     ),
 }
 

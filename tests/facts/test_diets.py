@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recsys.facts.diets import DEFAULT_NEEDS, Diets
+from recsys.facts.alcohol import Alcohol
+from recsys.facts.claims import spellings_of
+from recsys.facts.diets import Diets
 from recsys.simulator import simulate
 
 DIETS = Diets()
@@ -29,8 +31,8 @@ def names(mask, diets=DIETS):
         ("Gluten FreeBread Mix", "gluten-free"),
         ("Gluten & Dairy Free Pizza", "gluten-free dairy-free"),
         ("Brownie (Gluten/Dairy-Free)", "gluten-free dairy-free"),
-        ("Cookies Gluten, Nut and Egg Free", "gluten-free nut-free"),
-        ("Wafers free from gluten, wheat & milk", "gluten-free dairy-free"),
+        ("Cookies Gluten, Nut and Egg Free", "gluten-free nut-free egg-free"),
+        ("Wafers free from gluten, wheat & milk", "gluten-free wheat-free dairy-free"),
         ("Fruit & Nut, Gluten Free", "gluten-free"),
         ("Fruit & Nut Free From Gluten", "gluten-free"),
         ("Milk, Lactose Free", "lactose-free"),
@@ -54,6 +56,14 @@ def names(mask, diets=DIETS):
         ("Suikervrij snoep", "sugar-free"),
         ("Vegetarian Pie, not vegan", "vegetarian"),
         ("Non-GMO Vegan Mayo", "vegan"),
+        ("Whole Milk Free of Lactose", "lactose-free"),
+        ("Bagels, suitable for coeliacs", "gluten-free"),
+        ("Bezlepkové sušenky", "gluten-free"),
+        ("Gluténmentes tészta", "gluten-free"),
+        ("Pâine fără gluten", "gluten-free"),
+        ("Barre sans fruits à coque", "tree-nut-free"),
+        ("Sesame-Free Falafel", "sesame-free"),
+        ("Sugar Free Gum with Added Calcium", "sugar-free"),
     ],
 )
 def test_claims_in_names(name, needs):
@@ -72,6 +82,10 @@ def test_claims_in_names(name, needs):
         "Jam, No Added Sugar",
         "Jam No Sugar Added",
         "Whole Milk Free Range",
+        "Milch frei von Gentechnik",
+        "Compote sans sucre ajoutés",
+        "Muesli ohne Zucker-Zusatz",
+        "Added Sugar Free Jam",
         "Dairy Pure Fat Free Milk",
         "Greek Yogurt 0% Fat",
         "Coconut Free Trade Bar",
@@ -120,7 +134,9 @@ def test_a_category_claims_what_is_true_of_all_that_it_holds(category, needs):
 def test_needs_imply_others_in_one_direction():
     vegan = read(tags=["vegan"])
     assert names(vegan.stated) == {"vegan"}
-    assert names(vegan.satisfied) == {"vegan", "vegetarian", "dairy-free", "lactose-free"}
+    implied = {"vegetarian", "dairy-free", "lactose-free", "pork-free"}
+    assert names(vegan.satisfied) == {"vegan", *implied}
+    assert "dairy-free" not in names(vegan.verified)
     assert names(read(tags=["lactose free"]).satisfied) == {"lactose-free"}
 
 
@@ -147,7 +163,7 @@ def test_needs_imply_others_in_one_direction():
     ],
 )
 def test_alcoholic(name, category):
-    assert read(name, category=category).alcoholic[0]
+    assert read(name, category=category).alcohol[0]
 
 
 @pytest.mark.parametrize(
@@ -176,14 +192,22 @@ def test_alcoholic(name, category):
     ],
 )
 def test_not_alcoholic(name, category):
-    assert not read(name, category=category).alcoholic[0]
+    assert not read(name, category=category).alcohol[0]
 
 
 def test_a_tag_or_a_strength_makes_a_product_alcoholic():
-    assert read(tags=["chilled", "Contains Alcohol"]).alcoholic[0]
+    assert read(tags=["chilled", "Contains Alcohol"]).alcohol[0]
     mislabelled = read("Lager 5% ABV", tags=["alcohol-free"])
-    assert mislabelled.alcoholic[0]
+    assert mislabelled.alcohol[0]
     assert mislabelled.satisfied[0] == 0
+
+
+def test_a_soft_drink_on_a_shelf_of_alcohol_is_in_doubt():
+    shelved = [
+        read(name, category="Drinks > Beer").alcohol[0] for name in ("Cola", "Hard Peach Cola")
+    ]
+    assert shelved == [Alcohol.PERHAPS, Alcohol.SURELY]
+    assert read("Hard Cola Candy").alcohol[0] == Alcohol.NO
 
 
 def test_organic_is_no_need():
@@ -205,7 +229,8 @@ def test_needs_are_named_in_any_spelling():
 
 
 def test_every_listed_spelling_is_read():
-    for need, spellings in DEFAULT_NEEDS.items():
+    for need in DIETS.names:
+        spellings = [each.strip("*") for each in spellings_of(need)]
         facts = DIETS.read(pl.DataFrame({"name": [f"Acme {each} 1 kg" for each in spellings]}))
         missed = np.array(spellings)[facts.stated != DIETS.bits([need])]
         assert not missed.tolist()
@@ -216,26 +241,36 @@ def test_the_list_is_configurable():
         {"keto": ["ketogenic"], "low-carb": [], "light": []},
         {"low-carb": ["light"], "keto": ["low carb"]},
     )
-    assert names(read("Ketogenic Vegan Bar", diets=diets).satisfied, diets) == set(diets.names)
-    assert not read("Alcohol Free Lager", diets=diets).alcoholic[0]
+    assert names(read("Ketogenic Vegan Bar", diets=diets).satisfied, diets) == {
+        "keto",
+        "low-carb",
+        "light",
+    }
+    assert not read("Alcohol Free Lager", diets=diets).alcohol[0]
     only_vegan = Diets({"vegan": []})
-    assert names(read("Vegan Bar", diets=only_vegan).satisfied, only_vegan) == {"vegan"}
+    assert names(read("Vegan Bar", diets=only_vegan).satisfied, only_vegan) >= {
+        "vegan",
+        "dairy-free",
+    }
+    assert "halal" not in only_vegan.names
     with pytest.raises(ValueError, match="Did you mean 'vegan'"):
         Diets(implications={"vegn": ["halal"]})
 
 
 def test_the_last_of_64_needs_fits_and_a_65th_is_refused():
-    diets = Diets({f"need{number}": [] for number in range(64)})
-    assert names(read("need63 need0", diets=diets).stated, diets) == {"need0", "need63"}
+    diets = Diets({f"need{number}": [] for number in range(46)})  # and 18 about allergens
+    assert names(read("need0 pork free", diets=diets).stated, diets) == {"need0", diets.names[63]}
     with pytest.raises(ValueError, match="the most is 64"):
-        Diets({f"need{number}": [] for number in range(65)})
+        Diets({f"need{number}": [] for number in range(47)})
 
 
 def test_the_simulated_shop_is_read_right():
     products = simulate(products=3000, offers=0, events=0, sets=0).products
     facts = DIETS.read(products)
     on_the_shelf = products["category"].str.contains("Beer & Cider|Wine")
-    assert facts.alcoholic.tolist() == list(on_the_shelf & ~products["name"].str.contains("Free"))
+    assert (facts.alcohol != Alcohol.NO).tolist() == list(
+        on_the_shelf & ~products["name"].str.contains("Free")
+    )
     tagged = np.array([DIETS.bits(set(tags) - {"organic"}) for tags in products["tags"]], np.uint64)
     assert (facts.stated & tagged == tagged).all()
     assert (facts.stated != tagged).sum() > 20
@@ -254,6 +289,9 @@ texts = st.none() | st.text() | st.lists(st.sampled_from(WORDS.split())).map(" "
 def test_any_rows_are_read_consistently_and_independently(rows):
     products = pl.DataFrame(rows, schema=SCHEMA, orient="row")
     facts = DIETS.read(products)
-    assert not (facts.stated & ~facts.satisfied).any()
-    assert not (facts.satisfied[facts.alcoholic] & DIETS.bits(["alcohol-free"])).any()
+    assert not (facts.verified & ~facts.satisfied).any()
+    assert not (facts.contains & facts.possible).any()
+    assert not (
+        facts.satisfied[facts.alcohol == Alcohol.SURELY] & DIETS.bits(["alcohol-free"])
+    ).any()
     assert (DIETS.read(products.reverse()).satisfied[::-1] == facts.satisfied).all()

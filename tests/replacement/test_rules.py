@@ -10,7 +10,7 @@ import recsys
 from recsys.changes import Availability, DeleteProduct, UpsertProduct
 from recsys.errors import RequestError, UnknownIdError
 from recsys.facts.diets import DEFAULT_NEEDS, Diets
-from recsys.replacement import decisions as shortlists
+from recsys.replacement import shortlists
 from recsys.requests import ReplacementRequest
 from recsys_plugins.filters.price_cap import PriceCap
 
@@ -58,7 +58,8 @@ def test_needs_are_kept_added_and_waived(grocer, offered):
     assert list(offered(grocer, "almond")) == ["rice"]
     assert list(offered(grocer, "veggie")) == ["vegan"]
     assert not offered(grocer, "vegan")
-    assert set(offered(grocer, "milk", needs=["Dairy Free"])) == {"almond", "rice"}
+    assert set(offered(grocer, "milk", needs=["Dairy Free"])) == {"rice"}
+    assert "almond" in offered(grocer, "milk", waived_needs=["tree nuts"])
     assert "beef" in offered(grocer, "veggie", waived_needs=["vegetarian"])
     assert "own-milk" in offered(grocer, "eco-milk")  # organic is only a preference
 
@@ -115,7 +116,7 @@ def test_a_short_list_does_not_filter_a_large_shelf(offered, monkeypatch):
 
     monkeypatch.setattr(engine, "passes", counted)
     assert not offered(model, "p1", max_price_ratio=0.5)
-    assert len(read) == 2 * len(engine.filters)
+    assert len(read) <= 4 * len(engine.filters)  # twice to fill it, and twice to say why it is not
     assert max(read) < 400
     read.clear()
     assert not offered(model, "p0", max_price_ratio=0.5)  # with no price, once is enough
@@ -168,7 +169,7 @@ def test_a_price_cap_holds_for_the_suggested_quantity(grocer, ask, offered):
 
 
 def test_stock_comes_from_the_assortment_and_live_changes(grocer, offered):
-    assert set(offered(grocer, "milk", retailer_id="kiosk")) == {"own-milk", "almond"}
+    assert set(offered(grocer, "milk", retailer_id="kiosk")) == {"own-milk"}
     fields = {"product_id": "new", "name": "Farm Whole Milk", "category": "Dairy > Milk"}
     grocer.apply([UpsertProduct(fields), Availability("new", True, "kiosk")])
     grocer.apply([Availability("own-milk", False, "kiosk"), DeleteProduct("almond")])
@@ -197,7 +198,11 @@ def test_without_an_assortment_any_retailer_is_answered(groceries, ask):
         ("quantity", math.nan),
         ("max_price_ratio", math.nan),
         ("max_price_ratio", -1.0),
+        ("min_probability", 1.5),
+        ("min_probability", math.nan),
         ("needs", ["vegann"]),
+        ("needs", ["peanuts"]),
+        ("waived_needs", ["dose"]),
         ("waived_needs", "vegan"),
         ("cart_ids", ["milk"] * 5001),
     ],
@@ -213,7 +218,8 @@ def test_a_bad_request_fails_alone(grocer, field, value):
 
 
 def test_a_rule_that_the_bundle_cannot_apply_is_refused(groceries, ask):
-    model = recsys.train(groceries, only="replacement", config={"replacement": {"filters": []}})
+    config = {"replacement": {"filters": [], "safety_filters": []}}
+    model = recsys.train(groceries, only="replacement", config=config)
     assert ask(model, "milk", needs=["vegan"]).error.field == "needs"
     assert ask(model, "milk", max_price_ratio=1).error.field == "max_price_ratio"
 
@@ -252,7 +258,7 @@ def test_no_answer_breaks_a_hard_rule(learned, town):
         source, retailer = rows[request.source_id], request.retailer_id
         needed = int(facts.stated[source]) & ~diets.bits(request.waived_needs)
         needed |= diets.bits(set(request.needs) - {"alcohol-free"})
-        may_drink = facts.alcoholic[source] and "alcohol-free" not in request.needs
+        may_drink = facts.alcohol[source] and "alcohol-free" not in request.needs
         cap = prices[retailer, request.source_id] * (request.max_price_ratio or math.inf)
         found = [each.product_id for each in answer.substitutes]
         assert len(found) == len(set(found)) <= request.limit
@@ -261,6 +267,6 @@ def test_no_answer_breaks_a_hard_rule(learned, town):
             assert (retailer, product) not in gone
             assert prices[retailer, product] <= cap + 1e-6
             assert not needed & ~int(facts.satisfied[rows[product]])
-            assert may_drink or not facts.alcoholic[rows[product]]
+            assert may_drink or not facts.alcohol[rows[product]]
         checked += len(found)
     assert checked > 5000

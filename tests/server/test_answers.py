@@ -57,6 +57,32 @@ def test_replacements_are_the_librarys(untouched, model, shop, popular):
     assert_same(untouched.replacements(**asked[0]).replacements, expected[0].substitutes)
 
 
+def test_a_list_has_a_decision_and_an_item_in_hand_is_judged(sidecar):
+    dough = {"category": "Chilled > Dough", "allergens": ["gluten"]}
+    sidecar.upsert(
+        dough | {"product_id": "plain", "name": "Quibble Dough", "tags": ["halal", "kosher"]},
+        {"product_id": "nutty", "name": "Quibble Peanut Dough", "tags": ["halal", "kosher"]},
+    )
+    asked = {"source_id": "plain", "waived_needs": ["peanuts"], "min_probability": 0}
+    empty, waived = sidecar.replacements("plain"), sidecar.replacements(**asked)
+    assert empty.decision == replacement_pb2.REPLACEMENT_DECISION_REFUND
+    assert "adds peanuts" in empty.reason
+    assert (empty.waiver.waived_needs, empty.waiver.product_id) == (["peanuts"], "nutty")
+    assert waived.decision == replacement_pb2.REPLACEMENT_DECISION_ASK
+    assert "allergens unknown" in waived.replacements[0].changes
+
+    def judged(request, item="nutty"):
+        message = replacement_pb2.ScoreReplacementRequest(request=request, candidate_id=item)
+        return sidecar.client.score_replacement(message)
+
+    refused = judged({"source_id": "plain"})
+    assert (refused.allowed, refused.waived_needs) == (False, ["peanuts"])
+    assert judged(asked).allowed
+    assert_same([judged(asked).replacement], waived.replacements[:1])
+    with fails("NOT_FOUND", "candidate_id"):
+        judged(asked, "nothing")
+
+
 def test_selections_are_the_librarys(untouched, model, popular):
     client, items = untouched.client, popular[:3]
     completed = client.complete_set(selection_pb2.CompleteSetRequest(product_ids=items))

@@ -63,6 +63,15 @@ def test_clients_are_still_known_but_not_by_name(large, migrated):
     assert not any(f'"{client}"' in file.read_text() for file in (large / "saved").rglob("*.json"))
 
 
+def test_an_old_bundle_has_the_new_hard_rules(large, migrated):
+    names = {"aa": "AA Batteries", "aaa": "AAA Batteries", "bar": "Bar", "nutty": "Peanut Bar"}
+    model = recsys.load(large / "saved")
+    model.apply([UpsertProduct({"product_id": key, "name": name}) for key, name in names.items()])
+    pairs = [(recsys.ReplacementRequest("aa"), "aaa"), (recsys.ReplacementRequest("bar"), "nutty")]
+    reasons = [each.substitute.reason for each in model.replacement.score(pairs)]
+    assert reasons == ["it has another battery size", "it adds peanuts"]
+
+
 def test_the_other_presets_answer_as_they_did_and_take_new_products(tmp_path):
     folder = unpacked("format-1-presets", tmp_path)
     expected = json.loads((folder / "expected.json").read_text())

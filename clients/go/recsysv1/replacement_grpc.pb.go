@@ -23,6 +23,8 @@ type ReplacementServiceClient interface {
 	BatchGetReplacements(ctx context.Context, in *BatchGetReplacementsRequest, opts ...grpc.CallOption) (*BatchGetReplacementsResponse, error)
 	// GetReplacements on an open stream: one response for each request, in order.
 	StreamGetReplacements(ctx context.Context, opts ...grpc.CallOption) (ReplacementService_StreamGetReplacementsClient, error)
+	// Judges the item that a shopper has in hand. One that is not allowed is a result, not an error.
+	ScoreReplacement(ctx context.Context, in *ScoreReplacementRequest, opts ...grpc.CallOption) (*ScoreReplacementResponse, error)
 }
 
 type replacementServiceClient struct {
@@ -82,6 +84,15 @@ func (x *replacementServiceStreamGetReplacementsClient) Recv() (*StreamGetReplac
 	return m, nil
 }
 
+func (c *replacementServiceClient) ScoreReplacement(ctx context.Context, in *ScoreReplacementRequest, opts ...grpc.CallOption) (*ScoreReplacementResponse, error) {
+	out := new(ScoreReplacementResponse)
+	err := c.cc.Invoke(ctx, "/recsys_api.v1.ReplacementService/ScoreReplacement", in, out, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ReplacementServiceServer is the server API for ReplacementService service.
 // All implementations must embed UnimplementedReplacementServiceServer
 // for forward compatibility
@@ -92,6 +103,8 @@ type ReplacementServiceServer interface {
 	BatchGetReplacements(context.Context, *BatchGetReplacementsRequest) (*BatchGetReplacementsResponse, error)
 	// GetReplacements on an open stream: one response for each request, in order.
 	StreamGetReplacements(ReplacementService_StreamGetReplacementsServer) error
+	// Judges the item that a shopper has in hand. One that is not allowed is a result, not an error.
+	ScoreReplacement(context.Context, *ScoreReplacementRequest) (*ScoreReplacementResponse, error)
 	mustEmbedUnimplementedReplacementServiceServer()
 }
 
@@ -107,6 +120,9 @@ func (UnimplementedReplacementServiceServer) BatchGetReplacements(context.Contex
 }
 func (UnimplementedReplacementServiceServer) StreamGetReplacements(ReplacementService_StreamGetReplacementsServer) error {
 	return status.Errorf(codes.Unimplemented, "method StreamGetReplacements not implemented")
+}
+func (UnimplementedReplacementServiceServer) ScoreReplacement(context.Context, *ScoreReplacementRequest) (*ScoreReplacementResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method ScoreReplacement not implemented")
 }
 func (UnimplementedReplacementServiceServer) mustEmbedUnimplementedReplacementServiceServer() {}
 
@@ -183,6 +199,24 @@ func (x *replacementServiceStreamGetReplacementsServer) Recv() (*StreamGetReplac
 	return m, nil
 }
 
+func _ReplacementService_ScoreReplacement_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ScoreReplacementRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ReplacementServiceServer).ScoreReplacement(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: "/recsys_api.v1.ReplacementService/ScoreReplacement",
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ReplacementServiceServer).ScoreReplacement(ctx, req.(*ScoreReplacementRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 var _ReplacementService_serviceDesc = grpc.ServiceDesc{
 	ServiceName: "recsys_api.v1.ReplacementService",
 	HandlerType: (*ReplacementServiceServer)(nil),
@@ -194,6 +228,10 @@ var _ReplacementService_serviceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "BatchGetReplacements",
 			Handler:    _ReplacementService_BatchGetReplacements_Handler,
+		},
+		{
+			MethodName: "ScoreReplacement",
+			Handler:    _ReplacementService_ScoreReplacement_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

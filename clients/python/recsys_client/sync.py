@@ -84,6 +84,7 @@ class Client:
         replacement = ReplacementServiceStub(self.channel)
         self.get_replacements = Unary(replacement.GetReplacements, defaults)
         self.batch_get_replacements = Unary(replacement.BatchGetReplacements, defaults)
+        self.score_replacement = Unary(replacement.ScoreReplacement, defaults)
         self.stream_get_replacements = Stream(replacement.StreamGetReplacements, defaults)
 
         selection = SelectionServiceStub(self.channel)

@@ -23,6 +23,7 @@ export class Client extends Connection {
     api.BatchGetReplacementsRequest,
     batched("requests", api.GetReplacementsRequest, substitutesAsked),
   );
+  readonly scoreReplacement = this.unary(replacement.scoreReplacement, api.ScoreReplacementRequest);
   readonly streamGetReplacements = this.streaming(replacement.streamGetReplacements, api.StreamGetReplacementsRequest);
 
   readonly completeSet = this.unary(selection.completeSet, api.CompleteSetRequest);

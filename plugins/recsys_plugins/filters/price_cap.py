@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from recsys.api import Candidates, Filter, ReplacementQueries, kernel, units_for
+from recsys.api import Candidates, Objection, ReplacementQueries, Rule, kernel, units_for
 
 _ROUNDING = 1 + 1e-9
 
 
-class PriceCap(Filter[ReplacementQueries]):
+class PriceCap(Rule):
     """Both one unit and the suggested quantity must be under the cap. An unknown price is not."""
 
     name = "price-cap"
@@ -17,6 +17,14 @@ class PriceCap(Filter[ReplacementQueries]):
     def keep(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         asked = (queries.sources, queries.max_price_ratios, queries.quantities)
         return _affordable(queries.shelf.prices, self.catalog.sizes, *asked, *candidates)
+
+    def objections(self, queries: ReplacementQueries, query: int, item: int) -> list[Objection]:
+        is_priced = np.isfinite(queries.shelf.prices[[queries.sources[query], item]]).all()
+        return [
+            Objection(
+                "is over the price cap" if is_priced else "is not known to be under the price cap"
+            )
+        ]
 
     def eligible(self, queries: ReplacementQueries) -> np.ndarray | None:
         prices, ratio = queries.shelf.prices, queries.max_price_ratios[0]

@@ -3,14 +3,15 @@
 import numpy as np
 
 from recsys import api
-from recsys.api import Candidates, Filter, ImpressionHistory, ReplacementQueries, kernel
+from recsys.api import Candidates, ImpressionHistory, ReplacementQueries, Rule, kernel
 
 
-class SameDepartment(Filter[ReplacementQueries, ImpressionHistory]):
+class SameDepartment(Rule):
     """Keeps to the source's first category level, where it has one."""
 
     name = "same-department"
     pipelines = ("replacement",)
+    is_hard = False
     saved = ("active",)
 
     class Options(api.Options):

@@ -9,10 +9,10 @@ from recsys.api import (
     NUMERIC,
     START,
     Candidates,
-    Filter,
     ImpressionHistory,
     Ragged,
     ReplacementQueries,
+    Rule,
     Scorer,
     column_numbers,
     kernel,
@@ -35,9 +35,7 @@ _FOCUSED = 0.25  # a category this uniform holds substitutes whatever their name
 _GRANTED = 60  # agreeing pairs, so that a category of up to thirty products counts as uniform
 
 
-class ProductKind(
-    Scorer[ReplacementQueries, ImpressionHistory], Filter[ReplacementQueries, ImpressionHistory]
-):
+class ProductKind(Scorer[ReplacementQueries, ImpressionHistory], Rule):
     """The word that ends names most often and belongs most to the category is the product's kind.
 
     `word_overlap` leaves the brand out, so that the same thing from another brand comes before
@@ -53,6 +51,7 @@ class ProductKind(
         *("same", "named_by_candidate", "named_by_source"),
         *("category_focus", "word_overlap", "other_grade"),
     )
+    is_hard = False
     saved = ("active",)
     derived = ("words", "rarities", "kinds", "grades", "counts", "leaves", "leaf_focus", "focus")
 

@@ -33,8 +33,12 @@ def of_offer(offer: matching.Offer, explain: bool) -> Cost:
 
 def of_replacement(request: replacement.GetReplacementsRequest, explain: bool) -> Cost:
     """Of one request for substitutes."""
-    listed = (request.cart_ids, request.unavailable_ids, request.needs, request.waived_needs)
-    return _ranking(sum(map(len, listed)), _limit(request.limit), explain)
+    return _ranking(_in_order(request), _limit(request.limit), explain)
+
+
+def of_judgement(request: replacement.GetReplacementsRequest) -> Cost:
+    """Of judging one item in hand."""
+    return _ranking(_in_order(request), 1, request.explain)
 
 
 def of_completion(request: selection.CompleteSetRequest) -> Cost:
@@ -70,6 +74,11 @@ def check_answer(requests: Sequence[replacement.GetReplacementsRequest], explain
 def _limit(given: int) -> int:
     """A request with a wrong limit gets an error of its own, which is small."""
     return given if 0 < given <= MAX_LIMIT else DEFAULT_LIMIT
+
+
+def _in_order(request: replacement.GetReplacementsRequest) -> int:
+    listed = (request.cart_ids, request.unavailable_ids, request.needs, request.waived_needs)
+    return sum(map(len, listed))
 
 
 def _listed(request: selection.CompleteSetRequest | selection.PrefillSetRequest) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 from grpc import ServicerContext
 
-from recsys.answers import Match, Replacements, Suggestion
+from recsys.answers import Match, Replacements, Substitute, Suggestion
 from recsys.errors import RequestError
 from recsys.limits import MAX_FILLED_SETS
 from recsys.requests import Offer, PrefillRequest, ReplacementRequest, SetRequest
@@ -27,6 +27,11 @@ _DECISIONS = {
     "review": matching.DECISION_REVIEW,
     "no_match": matching.DECISION_NO_MATCH,
     "unusable": matching.DECISION_UNUSABLE,
+}
+_ADVICE = {
+    "substitute": replacement.REPLACEMENT_DECISION_SUBSTITUTE,
+    "ask": replacement.REPLACEMENT_DECISION_ASK,
+    "refund": replacement.REPLACEMENT_DECISION_REFUND,
 }
 
 
@@ -119,6 +124,27 @@ class QueryHandlers:
         ]
         self.capacity.each(work, request.requests, priced, call, parts.add)
         return parts.joined()
+
+    def score_replacement(
+        self, request: replacement.ScoreReplacementRequest, call: ServicerContext
+    ) -> replacement.ScoreReplacementResponse:
+        check(request)
+        model, explain = self.served.model, request.request.explain
+        pair = (_replacement_request(request.request), request.candidate_id)
+        with self.capacity.turn(call, costs.of_judgement(request.request)):
+            (judged,) = model.replacement.score([pair], explain=explain)
+        if judged.substitute is None:
+            raise judged.error or RequestError("candidate_id", "is required")
+        response = replacement.ScoreReplacementResponse(
+            allowed=judged.allowed,
+            replacement=replacement.Replacement(**_substitute_fields(judged.substitute)),
+            waived_needs=judged.waived_needs,
+            calibrated=judged.calibrated,
+            bundle_id=model.manifest.bundle_id,
+            fallback=_counted(judged.fallback, "replacement"),
+        )
+        _explain(response.replacement, judged.substitute)
+        return response
 
     def complete_set(
         self, request: selection.CompleteSetRequest, call: ServicerContext
@@ -227,6 +253,7 @@ def _replacement_request(message: replacement.GetReplacementsRequest) -> Replace
         needs=message.needs[:],
         waived_needs=message.waived_needs[:],
         quantity=message.quantity or 1,
+        min_probability=optional(message, "min_probability"),
     )
 
 
@@ -236,21 +263,33 @@ def _replacements(
     EMPTY_LISTS.add(bundle_id, "replacement", not answer.substitutes)
     response = replacement.GetReplacementsResponse(
         calibrated=answer.calibrated,
+        decision=_ADVICE[answer.decision],
+        reason=answer.reason,
         bundle_id=bundle_id,
         fallback=_counted(answer.fallback, "replacement"),
     )
+    if answer.waiver:
+        response.waiver.waived_needs.extend(answer.waiver.waived_needs)
+        response.waiver.product_id = answer.waiver.product_id
     add = response.replacements.add
     for substitute in answer.substitutes:
-        message = add(
-            product_id=substitute.product_id,
-            probability=substitute.probability,
-            price_difference=substitute.price_difference,
-            costs_more=substitute.costs_more,
-            quantity=substitute.quantity,
-        )
+        message = add(**_substitute_fields(substitute))
         if explain:
             _explain(message, substitute)
     return response
+
+
+def _substitute_fields(substitute: Substitute) -> dict[str, Any]:
+    return {
+        "product_id": substitute.product_id,
+        "probability": substitute.probability,
+        "price_difference": substitute.price_difference,
+        "costs_more": substitute.costs_more,
+        "quantity": substitute.quantity,
+        "decision": _ADVICE[substitute.decision],
+        "reason": substitute.reason,
+        "changes": substitute.changes,
+    }
 
 
 def _replacement_result(

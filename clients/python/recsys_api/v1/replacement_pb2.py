@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from recsys_api.v1 import common_pb2 as recsys__api_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1frecsys_api/v1/replacement.proto\x12\rrecsys_api.v1\x1a\x1arecsys_api/v1/common.proto\"\x87\x02\n\x16GetReplacementsRequest\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x13\n\x0bretailer_id\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x17\n\x0funavailable_ids\x18\x04 \x03(\t\x12\x10\n\x08\x63\x61rt_ids\x18\x05 \x03(\t\x12\x11\n\tclient_id\x18\x06 \x01(\t\x12\x1c\n\x0fmax_price_ratio\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05needs\x18\x08 \x03(\t\x12\x14\n\x0cwaived_needs\x18\t \x03(\t\x12\x10\n\x08quantity\x18\n \x01(\x05\x12\x0f\n\x07\x65xplain\x18\x0f \x01(\x08\x42\x12\n\x10_max_price_ratio\"\x8e\x02\n\x0bReplacement\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12\x13\n\x0bprobability\x18\x02 \x01(\x01\x12\x1d\n\x10price_difference\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\ncosts_more\x18\x04 \x01(\x08\x12\x10\n\x08quantity\x18\x05 \x01(\x05\x12\x0f\n\x07reasons\x18\x06 \x03(\t\x12:\n\x08\x66\x65\x61tures\x18\x07 \x03(\x0b\x32(.recsys_api.v1.Replacement.FeaturesEntry\x1a/\n\rFeaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x13\n\x11_price_difference\"\x84\x01\n\x17GetReplacementsResponse\x12\x30\n\x0creplacements\x18\x01 \x03(\x0b\x32\x1a.recsys_api.v1.Replacement\x12\x12\n\ncalibrated\x18\x02 \x01(\x08\x12\x11\n\tbundle_id\x18\x0e \x01(\t\x12\x10\n\x08\x66\x61llback\x18\x0f \x01(\t\"g\n\x1b\x42\x61tchGetReplacementsRequest\x12\x37\n\x08requests\x18\x01 \x03(\x0b\x32%.recsys_api.v1.GetReplacementsRequest\x12\x0f\n\x07\x65xplain\x18\x0f \x01(\x08\"\x81\x01\n\x11ReplacementResult\x12:\n\x08response\x18\x01 \x01(\x0b\x32&.recsys_api.v1.GetReplacementsResponseH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.recsys_api.v1.ErrorH\x00\x42\t\n\x07outcome\"v\n\x1c\x42\x61tchGetReplacementsResponse\x12\x31\n\x07results\x18\x01 \x03(\x0b\x32 .recsys_api.v1.ReplacementResult\x12\x11\n\tbundle_id\x18\x0e \x01(\t\x12\x10\n\x08\x66\x61llback\x18\x0f \x01(\t\"V\n\x1cStreamGetReplacementsRequest\x12\x36\n\x07request\x18\x01 \x01(\x0b\x32%.recsys_api.v1.GetReplacementsRequest\"\x8d\x01\n\x1dStreamGetReplacementsResponse\x12:\n\x08response\x18\x01 \x01(\x0b\x32&.recsys_api.v1.GetReplacementsResponseH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.recsys_api.v1.ErrorH\x00\x42\t\n\x07outcome2\xdf\x02\n\x12ReplacementService\x12`\n\x0fGetReplacements\x12%.recsys_api.v1.GetReplacementsRequest\x1a&.recsys_api.v1.GetReplacementsResponse\x12o\n\x14\x42\x61tchGetReplacements\x12*.recsys_api.v1.BatchGetReplacementsRequest\x1a+.recsys_api.v1.BatchGetReplacementsResponse\x12v\n\x15StreamGetReplacements\x12+.recsys_api.v1.StreamGetReplacementsRequest\x1a,.recsys_api.v1.StreamGetReplacementsResponse(\x01\x30\x01\x42;\n\rrecsys.api.v1B\x10ReplacementProtoP\x01Z\x16recsys/client/recsysv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1frecsys_api/v1/replacement.proto\x12\rrecsys_api.v1\x1a\x1arecsys_api/v1/common.proto\"\xb9\x02\n\x16GetReplacementsRequest\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x13\n\x0bretailer_id\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\x12\x17\n\x0funavailable_ids\x18\x04 \x03(\t\x12\x10\n\x08\x63\x61rt_ids\x18\x05 \x03(\t\x12\x11\n\tclient_id\x18\x06 \x01(\t\x12\x1c\n\x0fmax_price_ratio\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05needs\x18\x08 \x03(\t\x12\x14\n\x0cwaived_needs\x18\t \x03(\t\x12\x10\n\x08quantity\x18\n \x01(\x05\x12\x1c\n\x0fmin_probability\x18\x0b \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x07\x65xplain\x18\x0f \x01(\x08\x42\x12\n\x10_max_price_ratioB\x12\n\x10_min_probability\"\xe5\x02\n\x0bReplacement\x12\x12\n\nproduct_id\x18\x01 \x01(\t\x12\x13\n\x0bprobability\x18\x02 \x01(\x01\x12\x1d\n\x10price_difference\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\ncosts_more\x18\x04 \x01(\x08\x12\x10\n\x08quantity\x18\x05 \x01(\x05\x12\x0f\n\x07reasons\x18\x06 \x03(\t\x12:\n\x08\x66\x65\x61tures\x18\x07 \x03(\x0b\x32(.recsys_api.v1.Replacement.FeaturesEntry\x12\x34\n\x08\x64\x65\x63ision\x18\x08 \x01(\x0e\x32\".recsys_api.v1.ReplacementDecision\x12\x0e\n\x06reason\x18\t \x01(\t\x12\x0f\n\x07\x63hanges\x18\n \x03(\t\x1a/\n\rFeaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x13\n\x11_price_difference\"2\n\x06Waiver\x12\x14\n\x0cwaived_needs\x18\x01 \x03(\t\x12\x12\n\nproduct_id\x18\x02 \x01(\t\"\xf1\x01\n\x17GetReplacementsResponse\x12\x30\n\x0creplacements\x18\x01 \x03(\x0b\x32\x1a.recsys_api.v1.Replacement\x12\x12\n\ncalibrated\x18\x02 \x01(\x08\x12\x34\n\x08\x64\x65\x63ision\x18\x03 \x01(\x0e\x32\".recsys_api.v1.ReplacementDecision\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12%\n\x06waiver\x18\x05 \x01(\x0b\x32\x15.recsys_api.v1.Waiver\x12\x11\n\tbundle_id\x18\x0e \x01(\t\x12\x10\n\x08\x66\x61llback\x18\x0f \x01(\t\"g\n\x1b\x42\x61tchGetReplacementsRequest\x12\x37\n\x08requests\x18\x01 \x03(\x0b\x32%.recsys_api.v1.GetReplacementsRequest\x12\x0f\n\x07\x65xplain\x18\x0f \x01(\x08\"\x81\x01\n\x11ReplacementResult\x12:\n\x08response\x18\x01 \x01(\x0b\x32&.recsys_api.v1.GetReplacementsResponseH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.recsys_api.v1.ErrorH\x00\x42\t\n\x07outcome\"v\n\x1c\x42\x61tchGetReplacementsResponse\x12\x31\n\x07results\x18\x01 \x03(\x0b\x32 .recsys_api.v1.ReplacementResult\x12\x11\n\tbundle_id\x18\x0e \x01(\t\x12\x10\n\x08\x66\x61llback\x18\x0f \x01(\t\"V\n\x1cStreamGetReplacementsRequest\x12\x36\n\x07request\x18\x01 \x01(\x0b\x32%.recsys_api.v1.GetReplacementsRequest\"\x8d\x01\n\x1dStreamGetReplacementsResponse\x12:\n\x08response\x18\x01 \x01(\x0b\x32&.recsys_api.v1.GetReplacementsResponseH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.recsys_api.v1.ErrorH\x00\x42\t\n\x07outcome\"g\n\x17ScoreReplacementRequest\x12\x36\n\x07request\x18\x01 \x01(\x0b\x32%.recsys_api.v1.GetReplacementsRequest\x12\x14\n\x0c\x63\x61ndidate_id\x18\x02 \x01(\t\"\xab\x01\n\x18ScoreReplacementResponse\x12\x0f\n\x07\x61llowed\x18\x01 \x01(\x08\x12/\n\x0breplacement\x18\x02 \x01(\x0b\x32\x1a.recsys_api.v1.Replacement\x12\x14\n\x0cwaived_needs\x18\x03 \x03(\t\x12\x12\n\ncalibrated\x18\x04 \x01(\x08\x12\x11\n\tbundle_id\x18\x0e \x01(\t\x12\x10\n\x08\x66\x61llback\x18\x0f \x01(\t*\x9f\x01\n\x13ReplacementDecision\x12$\n REPLACEMENT_DECISION_UNSPECIFIED\x10\x00\x12#\n\x1fREPLACEMENT_DECISION_SUBSTITUTE\x10\x01\x12\x1c\n\x18REPLACEMENT_DECISION_ASK\x10\x02\x12\x1f\n\x1bREPLACEMENT_DECISION_REFUND\x10\x03\x32\xc4\x03\n\x12ReplacementService\x12`\n\x0fGetReplacements\x12%.recsys_api.v1.GetReplacementsRequest\x1a&.recsys_api.v1.GetReplacementsResponse\x12o\n\x14\x42\x61tchGetReplacements\x12*.recsys_api.v1.BatchGetReplacementsRequest\x1a+.recsys_api.v1.BatchGetReplacementsResponse\x12v\n\x15StreamGetReplacements\x12+.recsys_api.v1.StreamGetReplacementsRequest\x1a,.recsys_api.v1.StreamGetReplacementsResponse(\x01\x30\x01\x12\x63\n\x10ScoreReplacement\x12&.recsys_api.v1.ScoreReplacementRequest\x1a\'.recsys_api.v1.ScoreReplacementResponseB;\n\rrecsys.api.v1B\x10ReplacementProtoP\x01Z\x16recsys/client/recsysv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,24 +35,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'\n\rrecsys.api.v1B\020ReplacementProtoP\001Z\026recsys/client/recsysv1'
   _globals['_REPLACEMENT_FEATURESENTRY']._loaded_options = None
   _globals['_REPLACEMENT_FEATURESENTRY']._serialized_options = b'8\001'
+  _globals['_REPLACEMENTDECISION']._serialized_start=1919
+  _globals['_REPLACEMENTDECISION']._serialized_end=2078
   _globals['_GETREPLACEMENTSREQUEST']._serialized_start=79
-  _globals['_GETREPLACEMENTSREQUEST']._serialized_end=342
-  _globals['_REPLACEMENT']._serialized_start=345
-  _globals['_REPLACEMENT']._serialized_end=615
-  _globals['_REPLACEMENT_FEATURESENTRY']._serialized_start=547
-  _globals['_REPLACEMENT_FEATURESENTRY']._serialized_end=594
-  _globals['_GETREPLACEMENTSRESPONSE']._serialized_start=618
-  _globals['_GETREPLACEMENTSRESPONSE']._serialized_end=750
-  _globals['_BATCHGETREPLACEMENTSREQUEST']._serialized_start=752
-  _globals['_BATCHGETREPLACEMENTSREQUEST']._serialized_end=855
-  _globals['_REPLACEMENTRESULT']._serialized_start=858
-  _globals['_REPLACEMENTRESULT']._serialized_end=987
-  _globals['_BATCHGETREPLACEMENTSRESPONSE']._serialized_start=989
-  _globals['_BATCHGETREPLACEMENTSRESPONSE']._serialized_end=1107
-  _globals['_STREAMGETREPLACEMENTSREQUEST']._serialized_start=1109
-  _globals['_STREAMGETREPLACEMENTSREQUEST']._serialized_end=1195
-  _globals['_STREAMGETREPLACEMENTSRESPONSE']._serialized_start=1198
-  _globals['_STREAMGETREPLACEMENTSRESPONSE']._serialized_end=1339
-  _globals['_REPLACEMENTSERVICE']._serialized_start=1342
-  _globals['_REPLACEMENTSERVICE']._serialized_end=1693
+  _globals['_GETREPLACEMENTSREQUEST']._serialized_end=392
+  _globals['_REPLACEMENT']._serialized_start=395
+  _globals['_REPLACEMENT']._serialized_end=752
+  _globals['_REPLACEMENT_FEATURESENTRY']._serialized_start=684
+  _globals['_REPLACEMENT_FEATURESENTRY']._serialized_end=731
+  _globals['_WAIVER']._serialized_start=754
+  _globals['_WAIVER']._serialized_end=804
+  _globals['_GETREPLACEMENTSRESPONSE']._serialized_start=807
+  _globals['_GETREPLACEMENTSRESPONSE']._serialized_end=1048
+  _globals['_BATCHGETREPLACEMENTSREQUEST']._serialized_start=1050
+  _globals['_BATCHGETREPLACEMENTSREQUEST']._serialized_end=1153
+  _globals['_REPLACEMENTRESULT']._serialized_start=1156
+  _globals['_REPLACEMENTRESULT']._serialized_end=1285
+  _globals['_BATCHGETREPLACEMENTSRESPONSE']._serialized_start=1287
+  _globals['_BATCHGETREPLACEMENTSRESPONSE']._serialized_end=1405
+  _globals['_STREAMGETREPLACEMENTSREQUEST']._serialized_start=1407
+  _globals['_STREAMGETREPLACEMENTSREQUEST']._serialized_end=1493
+  _globals['_STREAMGETREPLACEMENTSRESPONSE']._serialized_start=1496
+  _globals['_STREAMGETREPLACEMENTSRESPONSE']._serialized_end=1637
+  _globals['_SCOREREPLACEMENTREQUEST']._serialized_start=1639
+  _globals['_SCOREREPLACEMENTREQUEST']._serialized_end=1742
+  _globals['_SCOREREPLACEMENTRESPONSE']._serialized_start=1745
+  _globals['_SCOREREPLACEMENTRESPONSE']._serialized_end=1916
+  _globals['_REPLACEMENTSERVICE']._serialized_start=2081
+  _globals['_REPLACEMENTSERVICE']._serialized_end=2533
 # @@protoc_insertion_point(module_scope)

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from recsys_api.v1 import common_pb2 as _common_pb2
 import builtins as _builtins
 import sys
@@ -18,6 +19,34 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _ReplacementDecision:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ReplacementDecisionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ReplacementDecision.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    REPLACEMENT_DECISION_UNSPECIFIED: _ReplacementDecision.ValueType  # 0
+    """Never sent."""
+    REPLACEMENT_DECISION_SUBSTITUTE: _ReplacementDecision.ValueType  # 1
+    """Send the substitute. Approval is likely enough, by a calibrated model, and nothing is unverified."""
+    REPLACEMENT_DECISION_ASK: _ReplacementDecision.ValueType  # 2
+    """Ask the shopper first."""
+    REPLACEMENT_DECISION_REFUND: _ReplacementDecision.ValueType  # 3
+    """There is nothing that may be offered."""
+
+class ReplacementDecision(_ReplacementDecision, metaclass=_ReplacementDecisionEnumTypeWrapper):
+    """What to do about a product that is out of stock."""
+
+REPLACEMENT_DECISION_UNSPECIFIED: ReplacementDecision.ValueType  # 0
+"""Never sent."""
+REPLACEMENT_DECISION_SUBSTITUTE: ReplacementDecision.ValueType  # 1
+"""Send the substitute. Approval is likely enough, by a calibrated model, and nothing is unverified."""
+REPLACEMENT_DECISION_ASK: ReplacementDecision.ValueType  # 2
+"""Ask the shopper first."""
+REPLACEMENT_DECISION_REFUND: ReplacementDecision.ValueType  # 3
+"""There is nothing that may be offered."""
+Global___ReplacementDecision: _TypeAlias = ReplacementDecision  # noqa: Y015
 
 @_typing.final
 class GetReplacementsRequest(_message.Message):
@@ -35,6 +64,7 @@ class GetReplacementsRequest(_message.Message):
     NEEDS_FIELD_NUMBER: _builtins.int
     WAIVED_NEEDS_FIELD_NUMBER: _builtins.int
     QUANTITY_FIELD_NUMBER: _builtins.int
+    MIN_PROBABILITY_FIELD_NUMBER: _builtins.int
     EXPLAIN_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
     """The product to replace. Required."""
@@ -48,6 +78,8 @@ class GetReplacementsRequest(_message.Message):
     """The highest price allowed, as a multiple of the source's. Absent: no cap."""
     quantity: _builtins.int
     """Units of the source that were ordered. 0 means 1."""
+    min_probability: _builtins.float
+    """The least probability for the decision SUBSTITUTE. Absent: the bundle's own."""
     explain: _builtins.bool
     """Also return reasons and features."""
     @_builtins.property
@@ -60,11 +92,11 @@ class GetReplacementsRequest(_message.Message):
 
     @_builtins.property
     def needs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Dietary needs to keep beyond the source's own, such as "vegan"."""
+        """Dietary needs to keep beyond the source's own, such as "vegan" or "sesame-free"."""
 
     @_builtins.property
     def waived_needs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Dietary needs of the source that this customer does not have."""
+        """Needs of the source that this customer does not have, and allergens or pork that may be added."""
 
     def __init__(
         self,
@@ -79,15 +111,21 @@ class GetReplacementsRequest(_message.Message):
         needs: _abc.Iterable[_builtins.str] | None = ...,
         waived_needs: _abc.Iterable[_builtins.str] | None = ...,
         quantity: _builtins.int = ...,
+        min_probability: _builtins.float | None = ...,
         explain: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_price_ratio", b"_max_price_ratio", "max_price_ratio", b"max_price_ratio"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_price_ratio", b"_max_price_ratio", "_min_probability", b"_min_probability", "max_price_ratio", b"max_price_ratio", "min_probability", b"min_probability"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_price_ratio", b"_max_price_ratio", "cart_ids", b"cart_ids", "client_id", b"client_id", "explain", b"explain", "limit", b"limit", "max_price_ratio", b"max_price_ratio", "needs", b"needs", "quantity", b"quantity", "retailer_id", b"retailer_id", "source_id", b"source_id", "unavailable_ids", b"unavailable_ids", "waived_needs", b"waived_needs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_price_ratio", b"_max_price_ratio", "_min_probability", b"_min_probability", "cart_ids", b"cart_ids", "client_id", b"client_id", "explain", b"explain", "limit", b"limit", "max_price_ratio", b"max_price_ratio", "min_probability", b"min_probability", "needs", b"needs", "quantity", b"quantity", "retailer_id", b"retailer_id", "source_id", b"source_id", "unavailable_ids", b"unavailable_ids", "waived_needs", b"waived_needs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_price_ratio: _TypeAlias = _typing.Literal["max_price_ratio"]  # noqa: Y015
     _WhichOneofArgType__max_price_ratio: _TypeAlias = _typing.Literal["_max_price_ratio", b"_max_price_ratio"]  # noqa: Y015
+    _WhichOneofReturnType__min_probability: _TypeAlias = _typing.Literal["min_probability"]  # noqa: Y015
+    _WhichOneofArgType__min_probability: _TypeAlias = _typing.Literal["_min_probability", b"_min_probability"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_price_ratio) -> _WhichOneofReturnType__max_price_ratio | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_probability) -> _WhichOneofReturnType__min_probability | None: ...
 
 Global___GetReplacementsRequest: _TypeAlias = GetReplacementsRequest  # noqa: Y015
 
@@ -124,6 +162,9 @@ class Replacement(_message.Message):
     QUANTITY_FIELD_NUMBER: _builtins.int
     REASONS_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
+    DECISION_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
     product_id: _builtins.str
     """The substitute."""
     probability: _builtins.float
@@ -134,6 +175,10 @@ class Replacement(_message.Message):
     """Whether the suggested quantity costs markedly more than what was ordered."""
     quantity: _builtins.int
     """Units that make up the ordered amount."""
+    decision: Global___ReplacementDecision.ValueType
+    """Whether it may be sent without asking."""
+    reason: _builtins.str
+    """Why it may not. Empty for SUBSTITUTE."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Why it is suggested, in words for a shopper. Only with `explain`."""
@@ -141,6 +186,10 @@ class Replacement(_message.Message):
     @_builtins.property
     def features(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """What the ensembler read, by feature name. Only with `explain`."""
+
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """How it differs from the source, in words for a shopper, such as "hotter"."""
 
     def __init__(
         self,
@@ -152,16 +201,47 @@ class Replacement(_message.Message):
         quantity: _builtins.int = ...,
         reasons: _abc.Iterable[_builtins.str] | None = ...,
         features: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        decision: Global___ReplacementDecision.ValueType = ...,
+        reason: _builtins.str = ...,
+        changes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_price_difference", b"_price_difference", "price_difference", b"price_difference"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_price_difference", b"_price_difference", "costs_more", b"costs_more", "features", b"features", "price_difference", b"price_difference", "probability", b"probability", "product_id", b"product_id", "quantity", b"quantity", "reasons", b"reasons"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_price_difference", b"_price_difference", "changes", b"changes", "costs_more", b"costs_more", "decision", b"decision", "features", b"features", "price_difference", b"price_difference", "probability", b"probability", "product_id", b"product_id", "quantity", b"quantity", "reason", b"reason", "reasons", b"reasons"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__price_difference: _TypeAlias = _typing.Literal["price_difference"]  # noqa: Y015
     _WhichOneofArgType__price_difference: _TypeAlias = _typing.Literal["_price_difference", b"_price_difference"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__price_difference) -> _WhichOneofReturnType__price_difference | None: ...
 
 Global___Replacement: _TypeAlias = Replacement  # noqa: Y015
+
+@_typing.final
+class Waiver(_message.Message):
+    """What a request with an empty list would get if it waived more."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WAIVED_NEEDS_FIELD_NUMBER: _builtins.int
+    PRODUCT_ID_FIELD_NUMBER: _builtins.int
+    product_id: _builtins.str
+    """The substitute that would then come first."""
+    @_builtins.property
+    def waived_needs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What to add to its `waived_needs`."""
+
+    def __init__(
+        self,
+        *,
+        waived_needs: _abc.Iterable[_builtins.str] | None = ...,
+        product_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["product_id", b"product_id", "waived_needs", b"waived_needs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Waiver: _TypeAlias = Waiver  # noqa: Y015
 
 @_typing.final
 class GetReplacementsResponse(_message.Message):
@@ -171,10 +251,17 @@ class GetReplacementsResponse(_message.Message):
 
     REPLACEMENTS_FIELD_NUMBER: _builtins.int
     CALIBRATED_FIELD_NUMBER: _builtins.int
+    DECISION_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    WAIVER_FIELD_NUMBER: _builtins.int
     BUNDLE_ID_FIELD_NUMBER: _builtins.int
     FALLBACK_FIELD_NUMBER: _builtins.int
     calibrated: _builtins.bool
     """False when the training data could not make the probabilities chances of approval."""
+    decision: Global___ReplacementDecision.ValueType
+    """That of the first substitute, or REFUND if there is none."""
+    reason: _builtins.str
+    """That of the first substitute, or which rule emptied the list."""
     bundle_id: _builtins.str
     """The bundle that answered."""
     fallback: _builtins.str
@@ -183,17 +270,24 @@ class GetReplacementsResponse(_message.Message):
     def replacements(self) -> _containers.RepeatedCompositeFieldContainer[Global___Replacement]:
         """The best first."""
 
+    @_builtins.property
+    def waiver(self) -> Global___Waiver:
+        """For an empty list, where a waiver would fill it."""
+
     def __init__(
         self,
         *,
         replacements: _abc.Iterable[Global___Replacement] | None = ...,
         calibrated: _builtins.bool = ...,
+        decision: Global___ReplacementDecision.ValueType = ...,
+        reason: _builtins.str = ...,
+        waiver: Global___Waiver | None = ...,
         bundle_id: _builtins.str = ...,
         fallback: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["waiver", b"waiver"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundle_id", b"bundle_id", "calibrated", b"calibrated", "fallback", b"fallback", "replacements", b"replacements"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundle_id", b"bundle_id", "calibrated", b"calibrated", "decision", b"decision", "fallback", b"fallback", "reason", b"reason", "replacements", b"replacements", "waiver", b"waiver"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -346,3 +440,77 @@ class StreamGetReplacementsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_outcome) -> _WhichOneofReturnType_outcome | None: ...
 
 Global___StreamGetReplacementsResponse: _TypeAlias = StreamGetReplacementsResponse  # noqa: Y015
+
+@_typing.final
+class ScoreReplacementRequest(_message.Message):
+    """A product that is out of stock, and the item that might replace it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_FIELD_NUMBER: _builtins.int
+    CANDIDATE_ID_FIELD_NUMBER: _builtins.int
+    candidate_id: _builtins.str
+    """The item to judge. Required."""
+    @_builtins.property
+    def request(self) -> Global___GetReplacementsRequest:
+        """As for GetReplacements. The item is at hand, so `limit`, `unavailable_ids` and stock do not count."""
+
+    def __init__(
+        self,
+        *,
+        request: Global___GetReplacementsRequest | None = ...,
+        candidate_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate_id", b"candidate_id", "request", b"request"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreReplacementRequest: _TypeAlias = ScoreReplacementRequest  # noqa: Y015
+
+@_typing.final
+class ScoreReplacementResponse(_message.Message):
+    """Whether one item may replace a product."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALLOWED_FIELD_NUMBER: _builtins.int
+    REPLACEMENT_FIELD_NUMBER: _builtins.int
+    WAIVED_NEEDS_FIELD_NUMBER: _builtins.int
+    CALIBRATED_FIELD_NUMBER: _builtins.int
+    BUNDLE_ID_FIELD_NUMBER: _builtins.int
+    FALLBACK_FIELD_NUMBER: _builtins.int
+    allowed: _builtins.bool
+    """Whether the hard rules allow it."""
+    calibrated: _builtins.bool
+    """False when the training data could not make the probability a chance of approval."""
+    bundle_id: _builtins.str
+    """The bundle that answered."""
+    fallback: _builtins.str
+    """Empty for a normal answer. Otherwise, what was done instead."""
+    @_builtins.property
+    def replacement(self) -> Global___Replacement:
+        """The item. If it is not allowed, its decision is REFUND, its probability 0, and `reason` says why."""
+
+    @_builtins.property
+    def waived_needs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If it is not allowed: what to add to `waived_needs` so that it would be. May be empty."""
+
+    def __init__(
+        self,
+        *,
+        allowed: _builtins.bool = ...,
+        replacement: Global___Replacement | None = ...,
+        waived_needs: _abc.Iterable[_builtins.str] | None = ...,
+        calibrated: _builtins.bool = ...,
+        bundle_id: _builtins.str = ...,
+        fallback: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["replacement", b"replacement"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "bundle_id", b"bundle_id", "calibrated", b"calibrated", "fallback", b"fallback", "replacement", b"replacement", "waived_needs", b"waived_needs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreReplacementResponse: _TypeAlias = ScoreReplacementResponse  # noqa: Y015

@@ -50,6 +50,11 @@ class ReplacementServiceStub:
                 request_serializer=recsys__api_dot_v1_dot_replacement__pb2.StreamGetReplacementsRequest.SerializeToString,
                 response_deserializer=recsys__api_dot_v1_dot_replacement__pb2.StreamGetReplacementsResponse.FromString,
                 _registered_method=True)
+        self.ScoreReplacement = channel.unary_unary(
+                '/recsys_api.v1.ReplacementService/ScoreReplacement',
+                request_serializer=recsys__api_dot_v1_dot_replacement__pb2.ScoreReplacementRequest.SerializeToString,
+                response_deserializer=recsys__api_dot_v1_dot_replacement__pb2.ScoreReplacementResponse.FromString,
+                _registered_method=True)
 
 
 class ReplacementServiceServicer:
@@ -77,6 +82,13 @@ class ReplacementServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ScoreReplacement(self, request, context):
+        """Judges the item that a shopper has in hand. One that is not allowed is a result, not an error.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ReplacementServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -94,6 +106,11 @@ def add_ReplacementServiceServicer_to_server(servicer, server):
                     servicer.StreamGetReplacements,
                     request_deserializer=recsys__api_dot_v1_dot_replacement__pb2.StreamGetReplacementsRequest.FromString,
                     response_serializer=recsys__api_dot_v1_dot_replacement__pb2.StreamGetReplacementsResponse.SerializeToString,
+            ),
+            'ScoreReplacement': grpc.unary_unary_rpc_method_handler(
+                    servicer.ScoreReplacement,
+                    request_deserializer=recsys__api_dot_v1_dot_replacement__pb2.ScoreReplacementRequest.FromString,
+                    response_serializer=recsys__api_dot_v1_dot_replacement__pb2.ScoreReplacementResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -178,6 +195,33 @@ class ReplacementService:
             '/recsys_api.v1.ReplacementService/StreamGetReplacements',
             recsys__api_dot_v1_dot_replacement__pb2.StreamGetReplacementsRequest.SerializeToString,
             recsys__api_dot_v1_dot_replacement__pb2.StreamGetReplacementsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ScoreReplacement(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recsys_api.v1.ReplacementService/ScoreReplacement',
+            recsys__api_dot_v1_dot_replacement__pb2.ScoreReplacementRequest.SerializeToString,
+            recsys__api_dot_v1_dot_replacement__pb2.ScoreReplacementResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,8 @@ class ReplacementServiceStub:
     """Answers a whole order. A bad request gets its own error and does not fail the others."""
     StreamGetReplacements: _grpc.StreamStreamMultiCallable[_replacement_pb2.StreamGetReplacementsRequest, _replacement_pb2.StreamGetReplacementsResponse]
     """GetReplacements on an open stream: one response for each request, in order."""
+    ScoreReplacement: _grpc.UnaryUnaryMultiCallable[_replacement_pb2.ScoreReplacementRequest, _replacement_pb2.ScoreReplacementResponse]
+    """Judges the item that a shopper has in hand. One that is not allowed is a result, not an error."""
 
 @_typing.type_check_only
 class ReplacementServiceAsyncStub(ReplacementServiceStub):
@@ -51,6 +53,8 @@ class ReplacementServiceAsyncStub(ReplacementServiceStub):
     """Answers a whole order. A bad request gets its own error and does not fail the others."""
     StreamGetReplacements: _aio.StreamStreamMultiCallable[_replacement_pb2.StreamGetReplacementsRequest, _replacement_pb2.StreamGetReplacementsResponse]  # type: ignore[assignment]
     """GetReplacements on an open stream: one response for each request, in order."""
+    ScoreReplacement: _aio.UnaryUnaryMultiCallable[_replacement_pb2.ScoreReplacementRequest, _replacement_pb2.ScoreReplacementResponse]  # type: ignore[assignment]
+    """Judges the item that a shopper has in hand. One that is not allowed is a result, not an error."""
 
 class ReplacementServiceServicer(metaclass=_abc_1.ABCMeta):
     """Ranks substitutes for a product that is out of stock."""
@@ -78,5 +82,13 @@ class ReplacementServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_replacement_pb2.StreamGetReplacementsResponse], _abc.AsyncIterator[_replacement_pb2.StreamGetReplacementsResponse]]:
         """GetReplacements on an open stream: one response for each request, in order."""
+
+    @_abc_1.abstractmethod
+    def ScoreReplacement(
+        self,
+        request: _replacement_pb2.ScoreReplacementRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_replacement_pb2.ScoreReplacementResponse, _abc.Awaitable[_replacement_pb2.ScoreReplacementResponse]]:
+        """Judges the item that a shopper has in hand. One that is not allowed is a result, not an error."""
 
 def add_ReplacementServiceServicer_to_server(servicer: ReplacementServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
