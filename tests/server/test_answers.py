@@ -42,6 +42,16 @@ def test_matches_are_the_librarys(untouched, model, shop):
         assert_same(result.candidates, match.candidates)
 
 
+def test_an_offers_columns_can_stop_its_match(untouched, shop):
+    product = shop.products.row(0, named=True)
+    offer = {"title": product["name"], "attributes": {"shelf": "top"}}
+    stated = [{"condition": "used"}, {"is_bundle": True}, {"multipack": 7}, {"sale_price": 9999}]
+    request = matching_pb2.MatchOffersRequest(offers=[offer | each for each in stated])
+    results = untouched.client.match_offers(request).results
+    assert matching_pb2.DECISION_MATCH not in [result.decision for result in results]
+    assert results[0].reason == "uncertain: the condition differs"
+
+
 def test_replacements_are_the_librarys(untouched, model, shop, popular):
     retailer = shop.assortment["retailer_id"][0]
     asked = [

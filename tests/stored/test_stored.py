@@ -28,6 +28,12 @@ def test_the_bundle_gives_the_answers_that_it_gave(folder, expected):
     assert answers(recsys.load(folder / "bundle"), expected["source"]) == expected["answers"]
 
 
+def test_the_bundle_has_the_later_vetoes(folder):
+    model = recsys.load(folder / "bundle")
+    offer = recsys.Offer(model.catalog.product(0)["name"], condition="used")
+    assert model.matching.match([offer])[0].reason == "uncertain: the condition differs"
+
+
 def test_the_journal_is_served(folder, expected):
     with serving(folder / "bundle", folder) as sidecar:
         assert sidecar.product("007").tags == ["vegan"]

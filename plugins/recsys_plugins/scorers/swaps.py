@@ -53,7 +53,7 @@ _REASONS = {
 }
 _COLUMNS = column_numbers(_REASONS)
 _ENOUGH_LABELS = 2  # that show one swap to be harmless
-_MOST_LACKING = 6  # tokens of a name; an offer that lacks more is not looked at closely
+_FAR = 6  # tokens that one side has alone; more are no difference of one word
 
 
 class Swaps(Scorer[OfferQueries, OfferHistory]):
@@ -160,9 +160,11 @@ def _differences(
             shared, name_shared = masks[EXACT], masks[NAME_EXACT]
             extra = (1 << len(offer)) - 1 & ~shared
             lacking = (1 << alignments.names[position, 1]) - 1 & ~name_shared
-            named = row_of(name_statements, item)
-            if not shared & ~filler or count_of(lacking) > _MOST_LACKING:
+            has_number = numbers & shared & ~measured != 0
+            most_lacking = _FAR if count_of(extra) <= _FAR else -1 if has_number else _FAR // 2
+            if not shared & ~filler or count_of(lacking) > most_lacking:
                 continue
+            named = row_of(name_statements, item)
             if compare_facts(said, named, defaults)[1] & vetoed:
                 continue  # that fact's own veto decides
             name_text = row_of(names, item)
@@ -173,7 +175,7 @@ def _differences(
             kind = NONE
             if own | name_own and is_exchange(offer, extra, name, lacking):
                 kind, own, name_own = _COLUMNS.word, extra, lacking  # "original" is filler too
-            elif own and name_own and not numbers & shared & ~measured:
+            elif own and name_own and not has_number:
                 found, own = loose_swap(offer, own, name, name_own)
                 kind = NONE if found == NONE else _COLUMNS.amid if found == AMID else _COLUMNS.word
             elif own and not name_own:
