@@ -107,6 +107,7 @@ def require_train_extra() -> None:
 
 def _catalog(products: pl.DataFrame, vocabulary: Mapping[str, object] | None) -> Catalog:
     catalog = Catalog.of(without_stamps(products).drop(TIME, strict=False), vocabulary)
+    catalog.reader.vocabulary.check_columns(products.columns)
     if TIME in products.columns:
         added = products.select("product_id", TIME).drop_nulls().iter_rows()
         catalog.added = {product_id: time / MICROSECONDS for product_id, time in added}

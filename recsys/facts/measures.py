@@ -163,8 +163,9 @@ def _read_unit(
     starts_code = is_joined(line.tokens, end) and text[line.tokens[end, START] - 1] < 128
     if starts_code and not flags & (_THEN_TIMES | IMPERIAL):
         return filled, after
-    if flags & _ATTACHED and not attached:
-        return filled, after
+    ends_phrase = line.tokens[end, START] < 0 or line.marks[end] & PAUSE or line.numbers[at] % 1
+    if flags & _ATTACHED and not (attached or ends_phrase or _role(roles, end) == _TIMES):
+        return filled, after  # "60 in white"
     if flags & _THEN_TIMES and not line.numbers[end] > 0:
         return filled, after
     number, other, start = _readings(text, line, at, roles, dimension, worth, flags)
@@ -201,11 +202,12 @@ def _readings(
     number, (start, end) = line.numbers[at], (line.tokens[at, START], line.tokens[at, END])
     if flags & IMPERIAL or dimension not in (MASS, VOLUME, PACK, POWER, CHARGE, DOSE):
         return number, number, at
+    has_point = end - start > 4 and text[end - 4] == POINT and 1 <= number < 1000
     if worth >= 1000:
         if line.marks[at] & GROUPED and number < 100_000 and number % 1 == 0:
             return number / 1000, number if number % 100 == 0 else number / 1000, at
-        return number, number, at
-    if end - start > 4 and text[end - 4] == POINT and 1 <= number < 1000:  # 1.000 g
+        return number, number * 1000 if has_point and number % 1 == 0 else number, at
+    if has_point:  # 1.000 g
         return np.rint(number * 1000), np.rint(number * 1000), at
     if end - start == 3 and number % 1 == 0 and _leads_thousands(line, at, roles):
         whole = line.numbers[at - 1] * 1000 + number
@@ -253,7 +255,11 @@ def _is_remainder(
     earlier: np.ndarray, line: Line, at: int, dimension: int, amount: float, roles: Roles
 ) -> bool:
     """Whether an amount is less than one of the whole units just before it."""
-    if earlier[DIMENSION] != dimension or earlier[TOKEN] + earlier[SPAN] != at or line.marks[at]:
+    if (
+        earlier[DIMENSION] != dimension
+        or earlier[TOKEN] + earlier[SPAN] != at
+        or line.marks[at] & SLASH
+    ):
         return False
     larger = roles.table[roles.ending[at]]
     is_whole = line.numbers[int(earlier[TOKEN])] % 1 == 0

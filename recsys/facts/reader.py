@@ -101,7 +101,8 @@ class FactReader:
             elif not each[IMPLIED]:
                 start, end = tokens[each[FIRST], START], tokens[each[FIRST] + each[WORDS] - 1, END]
                 words.append(text[start:end].tobytes().decode())
-        return ", ".join(filter(None, dict.fromkeys(words))) or self.facts[name].default or ""
+        distinct = {normalise(each): each for each in words if each}
+        return ", ".join(distinct.values()) or self.facts[name].default or ""
 
     def _written(self, cell: Any) -> str | None:
         """A cell as text; None if it says nothing."""

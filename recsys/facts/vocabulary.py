@@ -6,7 +6,7 @@ the tables `units` and `lists`. Later ones add to earlier ones. All languages ar
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any
@@ -82,6 +82,13 @@ class Vocabulary(BaseModel):
             if fact.only_with and fact.only_with not in self.facts:
                 problem = f"no fact is named {fact.only_with!r}."
                 raise ConfigError(f"facts.{name}: {problem} {choices(fact.only_with, self.facts)}")
+
+    def check_columns(self, products: Sequence[str]) -> None:
+        """Refuse a fact that has no words and none of its columns, as no product could state it."""
+        for name, fact in self.facts.items():
+            if not fact.words and not set(fact.columns) & set(products):
+                problem = f"the products have no column {fact.columns[0]!r}."
+                raise ConfigError(f"facts.{name}: {problem} {choices(fact.columns[0], products)}")
 
 
 @cache

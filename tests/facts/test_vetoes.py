@@ -5,6 +5,7 @@ import pytest
 import recsys
 from recsys import Offer
 from recsys.changes import MatchFeedback, UpsertProduct
+from recsys.errors import ConfigError
 
 GTIN = "4009900382250"
 PRODUCTS = {
@@ -128,3 +129,9 @@ def test_labels_clear_a_swap_and_no_other(path):
     assert (match.candidate_id, match.candidates[0].features["swaps.word"]) == ("strings", 0)
     other = Offer("Harmo Guitar Strings Nickel Heavy")
     assert "swaps.word" in stopping(model.matching, other, "strings")
+
+
+def test_a_fact_that_no_product_could_state_is_refused():
+    products = [{"product_id": "1", "name": "Sanding Disc", "grit": "P80"}]
+    with pytest.raises(ConfigError, match="the products have no column 'girt'"):
+        recsys.train(products, only="matching", config={"facts": {"grit": {"columns": "girt"}}})

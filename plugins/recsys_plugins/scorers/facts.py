@@ -25,6 +25,7 @@ from recsys.api import (
     token_mask,
     tokens_stating,
 )
+from recsys.errors import ConfigError
 from recsys_plugins.shared.wording.alignments import (
     LOOSE,
     NAME_LOOSE,
@@ -60,6 +61,8 @@ class FactConflicts(Scorer[OfferQueries]):
     def setup(self) -> None:
         reader = self.catalog.reader
         self._names = [name for name, fact in reader.facts.items() if fact.veto]
+        if taken := set(self._names) & set(_SUMMARY):
+            raise ConfigError(f"facts.{taken.pop()}: that name is taken. Choose another.")
         self._facts = np.array([reader.position(name) for name in self._names])
         self._compared = reader.mask(*self._names, "colour")
         self.features = (*self._names, *_SUMMARY)
