@@ -54,7 +54,8 @@ def train(
     """
     require_train_extra()
     log = EventLog([events] if isinstance(events, str | Path) else events)
-    pipelines = _pipelines(_listed(only), has_sets=sets is not None or bool(log.of("sets")))
+    reported = any(len(event.change["product_ids"]) > 1 for event in log.of("sets"))
+    pipelines = _pipelines(_listed(only), has_sets=sets is not None or reported)
     registry = Registry(plugins)
     config = read_config(config)
     manifest = Manifest(config=resolve(config, _listed(preset), registry.presets, pipelines))

@@ -23,8 +23,8 @@ class Export:
         columns: Mapping[str, Mapping[str, str]] | None = None,
     ) -> None:
         self.tables: dict[TableKind, pl.DataFrame] = {}  # none of them empty
-        self.notes: list[str] = []
         self._log, self._earlier = EventLog(sources), earlier or {}
+        self.notes = list(self._log.notes)
         self._held = self._log.coverage.only()
         for kind in MERGES:
             base = read_table(self._earlier.get(kind, []), kind, (columns or {}).get(kind))

@@ -25,7 +25,7 @@ def lessons(
     given: Mapping[TableKind, pl.DataFrame], kinds: Iterable[TableKind], log: EventLog
 ) -> Lessons:
     """The tables of some kinds, each from its `given` one, if there is one, and from the log."""
-    tables, coverage, notes = {}, log.coverage.only(["removals"]), []
+    tables, coverage, notes = {}, log.coverage.only(["removals"]), list(log.notes)
     for kind in kinds:
         table = given[kind] if kind in given else read_table([], kind)
         if kind != "assortment":  # a bundle holds no stock, so a sidecar always applies it

@@ -23,12 +23,17 @@ class EventLog:
         self.coverage = Coverage()
         self.erasures = Erasures()
         self._events: dict[str, dict[object, Event]] = defaultdict(dict)  # by table
+        self.notes: list[str] = []
         stores: dict[str, Store] = {}
         # Journals first: an event that is shipped meanwhile is then found in the store.
-        for source in map(open_store, sources):
+        given = list(map(open_store, sources))
+        for source in given:
             stores |= {store.url: store for store in self._stores_at(source)}
         for store in stores.values():
-            for segment, events in read_segments(store, list_segments(store)):
+            segments = list_segments(store)
+            if not segments and store in given:  # any prefix of a bucket is an empty store
+                self.notes.append(f"{store} has no events.")
+            for segment, events in read_segments(store, segments):
                 self._add_run(Run(*segment[1:], events))
         for event in self._events["removals"].values():
             if event.kind == "pruning":

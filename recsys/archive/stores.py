@@ -142,7 +142,12 @@ class Bucket(Store):
             self._bucket = S3Store.from_url(
                 self.url,
                 retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
-                client_options={"connect_timeout": "5s", "read_timeout": "20s", "timeout": "1h"},
+                client_options={
+                    "allow_http": True,  # for an endpoint that is written so
+                    "connect_timeout": "5s",
+                    "read_timeout": "20s",
+                    "timeout": "1h",
+                },
             )
 
     def names(self, folder: str, after: str = "") -> list[str]:
