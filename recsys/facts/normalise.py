@@ -204,7 +204,7 @@ def _respell(raw: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
         if _MARKS[byte] == MONEY and not is_digit(following) and filled > starts[text]:
             marks[filled - 1 - (last == SPACE)] |= MONEY  # it follows its amount
         else:
-            pending |= _MARKS[byte]
+            pending |= int(_MARKS[byte])
         if last != SPACE:
             if byte == ord("+") and not is_digit(following) and not _is_letter(following):
                 filled = _append(out, filled, _PLUS)

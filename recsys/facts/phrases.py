@@ -123,14 +123,14 @@ def find_phrases(
     filled = 0
     for start in range(count):
         if line.marks[start] & PLUS:
-            entry = np.searchsorted(keys, _PLUS_KEY)
+            entry = int(np.searchsorted(keys, _PLUS_KEY))
             while entry < len(keys) and keys[entry] == _PLUS_KEY:
                 filled = _add(found, filled, meanings[entry], meanings[entry, VALUE], start, start)
                 entry += 1
         first, key, end = filled, 0, start
         while end < count:
             key, end = _next_key(key, tokens, end), line.ends[end]
-            entry = np.searchsorted(keys, key) if seen[key & (_FILTER - 1)] else len(keys)
+            entry = int(np.searchsorted(keys, key)) if seen[key & (_FILTER - 1)] else len(keys)
             if entry == len(keys) or keys[entry] != key:
                 break
             while entry < len(keys) and keys[entry] == key:

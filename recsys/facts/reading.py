@@ -138,7 +138,7 @@ def _copy(found: np.ndarray, facts: int, source: int, said: np.ndarray, filled: 
 def _facts_in(said: np.ndarray) -> int:
     facts = 0
     for row in range(len(said)):
-        facts |= 1 << np.int64(said[row, FACT])
+        facts |= 1 << int(said[row, FACT])
     return facts
 
 
@@ -161,7 +161,7 @@ def _settle(said: np.ndarray, grammar: Grammar) -> int:
     """
     stated, by_column, kept = _facts_in(said), 0, 0
     for row in range(len(said)):
-        fact, source = np.int64(said[row, FACT]), said[row, SOURCE]
+        fact, source = int(said[row, FACT]), said[row, SOURCE]
         if source and grammar.defaults[fact] < 0:
             by_column |= grammar.owned[source - 1] & 1 << fact
     for row in range(len(said)):

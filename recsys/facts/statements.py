@@ -27,7 +27,7 @@ def _unshared(these: np.ndarray, those: np.ndarray) -> tuple[int, int]:
     """Masks of the facts that `these` state, and state with a value that `those` lack."""
     stated = lacking = 0
     for at in range(len(these)):
-        bit = 1 << np.int64(these[at, FACT])
+        bit = 1 << int(these[at, FACT])
         stated |= bit
         lacking |= 0 if states(those, these[at, FACT], these[at, VALUE]) else bit
     return stated, lacking
@@ -63,4 +63,4 @@ def tokens_stating(statements: np.ndarray, fact: int, value: int = -1) -> int:
 @kernel
 def token_mask(first: int, count: int) -> int:
     """The bits of some tokens in a row; none if they reach past the first 62."""
-    return (1 << np.int64(count)) - 1 << np.int64(first) if first + count <= 62 else 0
+    return (1 << int(count)) - 1 << int(first) if first + count <= 62 else 0

@@ -67,6 +67,7 @@ def stopping(matching, offer, product):
         ("Tidewater by Ana Reyes Hörbuch", {}, "book", "facts.format"),
         ("Tidewater III by Ana Reyes Paperback", {}, "book", "facts.series"),
         ("Hollow Keep 2 Season Pass Nintendo Switch", {}, "game", "facts.form"),
+        ("2x Hollow Keep 2 Nintendo Switch", {}, "game", "facts.pack"),
         ("Hollow Keep 2 Xbox One", {}, "game", "facts.platform"),
         ("Hollow Keep Nintendo Switch", {}, "game", "swaps.added"),
         ("Rolla Touring 225/45 R17 91Y", {}, "tyre", "swaps.word"),

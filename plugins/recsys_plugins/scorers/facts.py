@@ -22,7 +22,6 @@ from recsys.api import (
     pieces_of,
     row_of,
     states,
-    token_mask,
     tokens_stating,
 )
 from recsys.errors import ConfigError
@@ -33,7 +32,7 @@ from recsys_plugins.shared.wording.alignments import (
     aligned,
     words_at,
 )
-from recsys_plugins.shared.wording.pieces import KIND, MOST_WORDS, NUMBER, count_of
+from recsys_plugins.shared.wording.pieces import ALONE, KIND, MOST_WORDS, NUMBER, count_of
 from recsys_plugins.shared.wording.roles import (
     ACCESSORY,
     AND,
@@ -71,7 +70,8 @@ class FactConflicts(Scorer[OfferQueries]):
         catalog, reader = self.catalog, self.catalog.reader
         sides = (queries.statements, queries.quantities, catalog.statements, catalog.quantities)
         facts = (self._facts, self._compared, reader.defaults, word_roles(reader))
-        return _score(*candidates, aligned(queries, candidates, catalog), *sides, *facts)
+        offsets, items = candidates
+        return _score(offsets, items, aligned(queries, candidates, catalog), *sides, *facts)
 
     def explain(
         self, queries: OfferQueries, query: int, item: int, features: Mapping[str, float]
@@ -111,7 +111,7 @@ def _score(
     words, offers, names, masks = alignments
     for query in range(len(offsets) - 1):
         offer, said = words_at(words, offers, query), row_of(statements, query)
-        counts = _pack_counts(row_of(quantities, query))
+        counts = _pack_counts(offer, row_of(quantities, query))
         for position in range(offsets[query], offsets[query + 1]):
             item, row = items[position], features[position]
             named, shared = row_of(name_statements, item), masks[position, LOOSE]
@@ -134,13 +134,18 @@ def _score(
 
 
 @kernel
-def _pack_counts(amounts: np.ndarray) -> int:
-    """The tokens of the counts of packs. A column's count is a token that no name shares."""
+def _pack_counts(offer: np.ndarray, amounts: np.ndarray) -> int:
+    """The tokens of the counts of packs, since a name that has the number may mean the same.
+
+    A column's count, or one that repeats another number of the offer, is a token that no name has.
+    """
     tokens = 0
     for at in range(len(amounts)):
         if amounts[at, DIMENSION] == PACK and packs_of(amounts[at : at + 1]) > 1:
-            in_text = token_mask(int(amounts[at, TOKEN]), min(int(amounts[at, SPAN]), 1))
-            tokens |= in_text or 1 << MOST_WORDS
+            first, repeats = int(amounts[at, TOKEN]), 0
+            for other in range(len(offer) if amounts[at, SPAN] and first < len(offer) else 0):
+                repeats += offer[other, ALONE] == offer[first, ALONE]
+            tokens |= 1 << (first if repeats == 1 else MOST_WORDS)
     return tokens
 
 

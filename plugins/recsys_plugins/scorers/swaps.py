@@ -112,8 +112,9 @@ class Swaps(Scorer[OfferQueries, OfferHistory]):
         offers = (queries.texts, queries.statements, queries.quantities, stated)
         products = (catalog.texts, catalog.statements, catalog.quantities, self.details)
         vocabulary = (word_roles(catalog.reader), catalog.reader.defaults, self._vetoed)
+        offsets, items = candidates
         alignments = aligned(queries, candidates, catalog)
-        return _differences(*candidates, alignments, *offers, *products, *vocabulary)
+        return _differences(offsets, items, alignments, *offers, *products, *vocabulary)
 
 
 def _tokens(texts: Sequence[str | None]) -> Ragged:
