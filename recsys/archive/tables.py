@@ -15,6 +15,7 @@ from recsys.archive.stamps import NUMBER, TIME, WRITER
 from recsys.catalog.cleaning import read_accepted
 from recsys.errors import TableError
 from recsys.tables import TableKind
+from recsys.tables.cells import parse_client
 from recsys.tables.schema import Presence, known_columns
 
 _NOT_ATTRIBUTES = {column.name for column in known_columns("offers")} | {"bundle_id", "rank"}
@@ -146,7 +147,10 @@ def _joined(base: pl.DataFrame, kind: TableKind, rows: list[Any]) -> pl.DataFram
         if column.presence is not Presence.IF_GIVEN or column.name in given
     }
     others = {name: base.schema.get(name, pl.String()) for name in given if name not in known}
-    return pl.concat([base, pl.from_dicts(rows, known | others, strict=False)], how="diagonal")
+    events = pl.from_dicts(rows, known | others, strict=False)
+    if "client_id" in known:  # earlier releases journalled placeholders as clients
+        events = events.with_columns(client_id=parse_client(events["client_id"]).values)
+    return pl.concat([base, events], how="diagonal")
 
 
 def _stamp(event: Event) -> dict[str, Any]:

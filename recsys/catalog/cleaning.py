@@ -10,7 +10,7 @@ from recsys import limits
 from recsys.changes import Availability, Change, ClientDigest, MatchFeedback, UpsertProduct
 from recsys.errors import RequestError
 from recsys.tables import read_batches
-from recsys.tables.cells import trimmed
+from recsys.tables.cells import is_placeholder, trimmed
 from recsys.tables.records import text_of
 
 Cleaned = TypeVar("Cleaned", bound=Change)
@@ -47,7 +47,8 @@ def _cleaned_record(record: Any) -> Any:
     values = {}
     for field in fields(record):
         value = _cleaned_value(getattr(record, field.name))
-        values[field.name] = None if value == "" and field.default is None else value
+        is_nobody = field.name == "client_id" and value and is_placeholder(value)
+        values[field.name] = None if (value == "" or is_nobody) and field.default is None else value
     return type(record)(**values)
 
 

@@ -6,7 +6,7 @@ from importlib.metadata import entry_points
 
 import typer
 
-from recsys.cli import answers, curation, evaluate, learning, plugins
+from recsys.cli import answers, curation, evaluate, learning, mappings, plugins
 from recsys.errors import PluginError, RecsysError
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ for command in (
     answers.complete,
     answers.prefill,
     evaluate.evaluate,
+    mappings.mappings,
     plugins.plugins,
 ):
     app.command()(command)

@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from recsys.cli.arguments import Bundle, Columns, Limit, Out, Ray, WorkerCores, column_names, pairs
+from recsys.cli.arguments import (
+    Bundle,
+    Columns,
+    Encodings,
+    Limit,
+    Mappings,
+    Out,
+    Ray,
+    WorkerCores,
+    column_names,
+    pairs,
+)
 from recsys.cli.display import Problems, say
 from recsys.errors import ConfigError
 from recsys.requests import PrefillRequest, SetRequest
@@ -20,6 +31,8 @@ def match(
     offers: Annotated[Path, Argument(help="Offers, with an offer_id and a title each.")],
     out: Out,
     column: Columns = None,
+    mapping: Mappings = None,
+    encoding: Encodings = None,
     ray: Ray = None,
     worker_cores: WorkerCores = 1,
 ) -> None:
@@ -32,7 +45,7 @@ def match(
     """
     from recsys.batch.jobs import MatchJob
 
-    _run(MatchJob(), bundle, offers, out, column, ray, worker_cores)
+    _run(MatchJob(), bundle, offers, out, (column, mapping, encoding), ray, worker_cores)
 
 
 def replace(
@@ -43,6 +56,8 @@ def replace(
     ] = None,
     limit: Limit = 10,
     column: Columns = None,
+    mapping: Mappings = None,
+    encoding: Encodings = None,
     ray: Ray = None,
     worker_cores: WorkerCores = 1,
 ) -> None:
@@ -55,7 +70,7 @@ def replace(
     """
     from recsys.batch.jobs import ReplaceJob
 
-    _run(ReplaceJob(limit), bundle, requests, out, column, ray, worker_cores)
+    _run(ReplaceJob(limit), bundle, requests, out, (column, mapping, encoding), ray, worker_cores)
 
 
 def score(
@@ -65,6 +80,8 @@ def score(
     ],
     out: Out,
     column: Columns = None,
+    mapping: Mappings = None,
+    encoding: Encodings = None,
     ray: Ray = None,
     worker_cores: WorkerCores = 1,
 ) -> None:
@@ -79,7 +96,7 @@ def score(
 
     names = {ours.rpartition(".")[2]: theirs for ours, theirs in pairs(column, "--column").items()}
     job = score_job(file if ray is None else input_files(file)[0], names)
-    _run(job, bundle, file, out, column, ray, worker_cores)
+    _run(job, bundle, file, out, (column, mapping, encoding), ray, worker_cores)
 
 
 def complete(
@@ -88,6 +105,8 @@ def complete(
     out: Out,
     limit: Limit = 10,
     column: Columns = None,
+    mapping: Mappings = None,
+    encoding: Encodings = None,
     ray: Ray = None,
     worker_cores: WorkerCores = 1,
 ) -> None:
@@ -99,7 +118,7 @@ def complete(
     """
     from recsys.batch.jobs import CompleteJob
 
-    _run(CompleteJob(limit), bundle, sets, out, column, ray, worker_cores)
+    _run(CompleteJob(limit), bundle, sets, out, (column, mapping, encoding), ray, worker_cores)
 
 
 def prefill(
@@ -118,6 +137,8 @@ def prefill(
     seed: Annotated[int, Option(help="For sampling.")] = 0,
     nudge: Annotated[float, Option(help="How hard to tilt towards what a client keeps.")] = 0.0,
     column: Columns = None,
+    mapping: Mappings = None,
+    encoding: Encodings = None,
     ray: Ray = None,
     worker_cores: WorkerCores = 1,
 ) -> None:
@@ -142,7 +163,7 @@ def prefill(
         temperature,
         seed,
     )
-    _run(PrefillJob(template), bundle, sets, out, column, ray, worker_cores)
+    _run(PrefillJob(template), bundle, sets, out, (column, mapping, encoding), ray, worker_cores)
 
 
 def _run(
@@ -150,7 +171,7 @@ def _run(
     bundle: Path,
     source: Path | None,
     out: Path,
-    column: list[str] | None,
+    reading: tuple[Columns, Mappings, Encodings],
     ray: str | None,
     worker_cores: int,
 ) -> None:
@@ -158,7 +179,7 @@ def _run(
     from recsys.batch.jobs import run_job
     from recsys.compute.progress import show_progress
 
-    columns, problems = column_names(column, [job.table])[job.table], Problems()
+    columns, problems = column_names(*reading, [job.table])[job.table], Problems()
     if ray is None and worker_cores != 1:
         raise ConfigError("--worker-cores needs --ray")
     if ray is not None and not (find_spec("ray") and find_spec("pyarrow")):

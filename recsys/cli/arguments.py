@@ -43,6 +43,22 @@ Columns = Annotated[
         help="Read one of our columns from a column of another name. May be repeated.",
     ),
 ]
+Mappings = Annotated[
+    list[str] | None,
+    Option(
+        "--mapping",
+        metavar="[TABLE=]NAME_OR_FILE",
+        help="How a shop's own export gives our columns. See `recsys mappings`. May be repeated.",
+    ),
+]
+Encodings = Annotated[
+    list[str] | None,
+    Option(
+        "--encoding",
+        metavar="[TABLE=]NAME",
+        help="Such as cp1250 or shift_jis, instead of the detected one. May be repeated.",
+    ),
+]
 
 
 def pairs(given: Sequence[str] | None, flag: str) -> dict[str, str]:
@@ -56,8 +72,13 @@ def pairs(given: Sequence[str] | None, flag: str) -> dict[str, str]:
     return found
 
 
-def column_names(given: Sequence[str] | None, tables: Sequence[str]) -> dict[str, dict[str, str]]:
-    """The --column options by table. The table may be left out where only one is read."""
+def column_names(
+    given: Columns, mappings: Mappings, encodings: Encodings, tables: Sequence[str]
+) -> dict[str, dict[str, str]]:
+    """--column, --mapping and --encoding by table, which may be left out where only one is read.
+
+    An encoding without a table is that of all the tables that are given none.
+    """
     names: dict[str, dict[str, str]] = {table: {} for table in tables}
     for name, theirs in pairs(given, "--column").items():
         table, _, ours = name.rpartition(".")
@@ -67,4 +88,12 @@ def column_names(given: Sequence[str] | None, tables: Sequence[str]) -> dict[str
             problem = f"--column {name} must start with its table, as in {tables[0]}.{ours}."
             raise ConfigError(f"{problem} {choices(table, tables)}")
         names[table][ours] = theirs
+    for option, entries in {"mapping": mappings, "encoding": encodings}.items():
+        for entry in sorted(entries or (), key=lambda entry: "=" in entry):
+            table, _, value = entry.partition("=") if "=" in entry else ("", "", entry)
+            if table not in names and (table or (option == "mapping" and len(tables) > 1)):
+                problem = f"--{option} must start with its table, as in {tables[0]}={value}."
+                raise ConfigError(f"{problem} {choices(table, tables)}")
+            for each in [table] if table else tables:
+                names[each][option] = value
     return names

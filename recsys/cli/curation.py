@@ -5,7 +5,15 @@ from typing import Annotated
 
 from typer import Option
 
-from recsys.cli.arguments import Assortment, Bundle, Columns, Events, column_names
+from recsys.cli.arguments import (
+    Assortment,
+    Bundle,
+    Columns,
+    Encodings,
+    Events,
+    Mappings,
+    column_names,
+)
 from recsys.cli.display import say
 
 
@@ -16,6 +24,8 @@ def update(
     assortment: Assortment = None,
     events: Events = None,
     column: Columns = None,
+    mapping: Mappings = None,
+    encoding: Encodings = None,
 ) -> None:
     """Give a bundle a new catalog and assortment, without training.
 
@@ -28,7 +38,9 @@ def update(
     from recsys.curation import updating
 
     check_target(out)
-    columns = column_names(column, ["products", "assortment"] if assortment else ["products"])
+    columns = column_names(
+        column, mapping, encoding, ["products", "assortment"] if assortment else ["products"]
+    )
     with show_progress():
         model = updating.update(
             bundle, products, assortment=assortment, events=events or (), columns=columns

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from recsys.cli.arguments import Bundle, Columns, Impressions, Offers, Sets, column_names
+from recsys.cli.arguments import (
+    Bundle,
+    Columns,
+    Encodings,
+    Impressions,
+    Mappings,
+    Offers,
+    Sets,
+    column_names,
+)
 from recsys.cli.display import say, show_table
 from recsys.errors import ConfigError
 
@@ -27,6 +36,8 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     seed: Annotated[int, Option(min=0, help="For held-out items and for intervals.")] = 0,
     column: Columns = None,
+    mapping: Mappings = None,
+    encoding: Encodings = None,
 ) -> None:
     """Measure a bundle on labelled rows that it was not trained on.
 
@@ -39,7 +50,7 @@ def evaluate(
     given = [kind for kind, path in paths.items() if path is not None]
     if not given:
         raise ConfigError("name a labelled file, with --offers, --impressions or --sets")
-    columns = column_names(column, given)
+    columns = column_names(column, mapping, encoding, given)
 
     import recsys
     from recsys.compute.progress import show_progress

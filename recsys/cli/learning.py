@@ -9,8 +9,10 @@ from typer import Option
 from recsys.cli.arguments import (
     Assortment,
     Columns,
+    Encodings,
     Events,
     Impressions,
+    Mappings,
     Offers,
     Sets,
     Unlabelled,
@@ -37,6 +39,8 @@ def train(
     ] = None,
     config: Annotated[Path | None, Option(help="A TOML file of overrides.")] = None,
     column: Columns = None,
+    mapping: Mappings = None,
+    encoding: Encodings = None,
 ) -> None:
     """Fit every pipeline that the tables allow, and write a bundle.
 
@@ -62,7 +66,7 @@ def train(
             only=[name.strip() for names in only or () for name in names.split(",")],
             preset=preset or (),
             config=config,
-            columns=column_names(column, ["products", *tables]),
+            columns=column_names(column, mapping, encoding, ["products", *tables]),
         )
         model.save(out)
     figures = [
@@ -85,6 +89,8 @@ def validate(
     sets: Sets = None,
     requests: Annotated[Path | None, Option(help="Replacement requests.")] = None,
     column: Columns = None,
+    mapping: Mappings = None,
+    encoding: Encodings = None,
 ) -> None:
     """List what is wrong with input files, by line. Exits 1 if anything is.
 
@@ -98,7 +104,7 @@ def validate(
     tables |= _given(assortment=assortment, sets=sets, requests=requests)
     if not tables:
         raise ConfigError("name a file to check, as in --products products.csv")
-    problems = validate(tables, column_names(column, list(tables)))  # type: ignore[arg-type]
+    problems = validate(tables, column_names(column, mapping, encoding, list(tables)))  # type: ignore[arg-type]
     for problem in problems:
         say(str(problem))
     say(f"Problems found: {len(problems):,}." if problems else "No problems found.")

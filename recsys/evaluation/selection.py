@@ -15,6 +15,7 @@ from recsys.evaluation.parts import ROW
 from recsys.model import Model
 from recsys.requests import SetRequest
 from recsys.selection.frames import requests_of
+from recsys.selection.history import without_returns
 from recsys.selection.queries import Asked, queries_of
 from recsys.tables.cells import parse_flag
 from recsys.tables.problems import quoted
@@ -44,6 +45,7 @@ class SelectionEvaluator(Evaluator):
 
     def questions(self, part: pl.DataFrame) -> pl.DataFrame:
         """Each set's given items, and those that are held out."""
+        part = without_returns(part)
         own_columns = [name for name in part.columns if name not in (ROW, "held_out")]
         rows = part.select(
             "set_id",

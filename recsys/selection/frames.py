@@ -8,7 +8,7 @@ import polars as pl
 from recsys.answers import Completion, Prefill
 from recsys.engine.task import OnProblem
 from recsys.requests import SetRequest
-from recsys.selection.history import SET_COLUMNS
+from recsys.selection.history import SET_COLUMNS, without_returns
 
 _COMPLETIONS = pl.Schema(
     {
@@ -36,6 +36,7 @@ _PREFILLS = pl.Schema(
 
 def requests_of(table: pl.DataFrame, template: SetRequest) -> dict[str, SetRequest]:
     """A request for each set, by its id. What the table does not say comes from the template."""
+    table = without_returns(table)
     others = [name for name in table.columns if name not in SET_COLUMNS]
     sets = table.group_by("set_id", maintain_order=True).agg(
         "product_id", pl.col("client_id", *others).drop_nulls().first()

@@ -81,6 +81,14 @@ class SetHistory(History):
         return [context_of({name: row[name] for name in row if name != "set_id"}) for row in rows]
 
 
+def without_returns(table: pl.DataFrame) -> pl.DataFrame:
+    """The items that were bought: those whose quantities in their set add up to more than zero."""
+    if "quantity" not in table.columns:
+        return table
+    bought = pl.col("quantity").fill_null(1).sum().over("set_id", "product_id") > 0
+    return table.filter(bought).drop("quantity")
+
+
 def tidied(table: pl.DataFrame) -> pl.DataFrame:
     """A table of sets as `SetHistory` wants it. Columns that vary within a set are dropped."""
     others = [name for name in table.columns if name not in SET_COLUMNS]

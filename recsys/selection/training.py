@@ -11,7 +11,7 @@ from recsys.engine.batches import Examples
 from recsys.engine.pipeline import Engine
 from recsys.engine.training import Trained, Trainer
 from recsys.errors import TableError
-from recsys.selection.history import SetHistory, tidied
+from recsys.selection.history import SetHistory, tidied, without_returns
 from recsys.selection.queries import SetQueries
 from recsys.selection.settings import SelectionSettings
 
@@ -22,12 +22,16 @@ _ENOUGH_HELD_BACK = 1500  # sets; a small table gives up to twice the usual shar
 
 def history_of(labels: pl.DataFrame | None, seed: int) -> tuple[SetHistory, list[str]]:
     """The training sets, in order of time or else shuffled, and notes on what was left out."""
+    rows = 0 if labels is None else len(labels)
+    labels = None if labels is None else without_returns(labels)
     table = tidied(labels) if labels is not None and len(labels) else None
     if labels is None or table is None or table["set_id"].n_unique() == len(table):
         problem = "no set has two different known products, so there is nothing to learn from"
         raise TableError(f"sets: {problem}. Give each item of a set a row with the same set_id.")
     ignored = [name for name in labels.columns if name not in table and labels[name].count()]
     notes = [f"{name!r} varies within sets, so it is not context" for name in ignored]
+    if returns := rows - len(labels):
+        notes.append(f"left out {returns:,} of {rows:,} rows as returns, by their quantity")
     history = SetHistory(table)
     times = history.heads["timestamp"].drop_nulls().dt.epoch("s").to_numpy()
     if 2 * len(times) > len(history):

@@ -1,6 +1,6 @@
 """Tables in and out: files as people save them become frames with one schema per kind."""
 
-from recsys.tables.header import column_name
+from recsys.tables.names import column_name
 from recsys.tables.problems import Problem
 from recsys.tables.reader import read_batches, read_table
 from recsys.tables.schema import TableKind, TableSource

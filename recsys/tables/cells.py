@@ -2,25 +2,27 @@
 
 import ast
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from recsys.tables.records import text_of
+from recsys.tables.schema import WORDS
 
 WholeColumn = Callable[[], Iterator[pl.Series]]  # reads a column again, from the table's start
 
 TAG_SEPARATORS = "|,;"
 ID_SEPARATORS = "|,"
-NO_VALUE = ["-", "–", "—", "n/a", "#n/a", "na", "nan", "nat", "null", "none", "\\n", "<na>"]
 
 _INVISIBLE = "\x00\u200b\u200e\u200f\ufeff"  # left by copying and by fixed-width exports
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _PADDING = _SPACES + _INVISIBLE
-_TRUE = ["true", "t", "yes", "y", "1", "1.0", "1,0", "x", "ja", "wahr", "oui", "vrai", "sí", "si"]
-_FALSE = ["false", "f", "no", "n", "0", "0.0", "0,0", "nein", "falsch", "non", "faux"]
-_FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
+_FLAGS = dict.fromkeys(WORDS["yes"], True) | dict.fromkeys(WORDS["no"], False)
+_NO_CLIENT = re.compile(
+    "(?ix)" + "|".join([*map(re.escape, WORDS["no_value"]), WORDS["no_client"]])
+)
 
 
 @dataclass(slots=True)
@@ -60,7 +62,7 @@ def as_text(column: pl.Series) -> pl.Series:
 def as_stated(column: pl.Series) -> pl.Series:
     """Text in lower case, and null for "N/A" and its like. For columns that do not hold words."""
     text = as_text(column).str.normalize("NFKC").str.to_lowercase()
-    return text.replace(NO_VALUE, None)
+    return text.replace(WORDS["no_value"], None)
 
 
 def parse_text(column: pl.Series) -> Parsed:
@@ -83,6 +85,17 @@ def parse_id(column: pl.Series) -> Parsed:
     return parsed
 
 
+def is_placeholder(client_id: str) -> bool:
+    """Whether it is what a shop writes for every client whom it does not know."""
+    return _NO_CLIENT.fullmatch(client_id) is not None
+
+
+def parse_client(column: pl.Series) -> Parsed:
+    parsed = parse_id(column)
+    placeholders = filter(is_placeholder, parsed.values.drop_nulls().unique().to_list())
+    return Parsed(parsed.values.replace(list(placeholders), None), parsed.faults)
+
+
 def parse_category(column: pl.Series) -> Parsed:
     if column.dtype == pl.List:
         column = column.cast(pl.List(pl.String)).list.join(">")
@@ -95,12 +108,10 @@ def parse_flag(column: pl.Series) -> Parsed:
         return Parsed(column)
     text = as_text(column)
     spellings = text.drop_nulls().unique()
-    stated = dict(zip(spellings, as_stated(spellings), strict=True))
-    meanings = {cell: _FLAGS[word] for cell, word in stated.items() if word in _FLAGS}
-    unknown = [cell for cell, word in stated.items() if word is not None and word not in _FLAGS]
-    flags = text.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+    stated = text.replace_strict(spellings, as_stated(spellings), default=None).cast(pl.String)
+    flags = stated.replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
     fault = "is not yes or no. Write true/false, yes/no or 1/0."
-    return Parsed(flags).reject(text.is_in(unknown), fault)
+    return Parsed(flags).reject(flags.is_null() & stated.is_not_null(), fault)
 
 
 def parse_list(column: pl.Series, separators: str) -> Parsed:

@@ -12,31 +12,20 @@ from recsys.errors import choices
 from recsys.tables.problems import Unreadable
 
 MAX_ROW_LENGTH = 10_000_000  # characters
-BYTE_ORDER_MARK = "\ufeff"
 
-_FORMATS = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".txt": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".parquet": "parquet",
-    ".xlsx": "xlsx",
-    ".xml": "xml",
-}
-# Left to choose among all code pages, a detector often takes a short cp1252 file for another.
-_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_ENCODINGS = [*_UNICODE, "cp1252", "cp1251"]
+_FORMATS = {"." + name: name for name in ("csv", "tsv", "jsonl", "json", "parquet", "xlsx", "xml")}
+_FORMATS |= {".txt": "tsv", ".ndjson": "jsonl"}
 _SAMPLE_BYTES = 1 << 16
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class TableFile:
     """A file, and what its name says of its format."""
 
     path: Path
     format: str
     gzipped: bool
+    encoding: str | None = None
 
     @classmethod
     def named(cls, path: Path) -> "TableFile":
@@ -54,38 +43,42 @@ class TableFile:
         """The content, decompressed if need be."""
         return cast(IO[bytes], gzip.open(self.path)) if self.gzipped else self.path.open("rb")
 
-    def encoding(self) -> str:
-        """The text encoding, detected from a sample."""
+    def open_text(self) -> IO[str]:
+        """Line ends are left as they are, because a quoted cell may hold them."""
+        return io.TextIOWrapper(self.open_bytes(), encoding=self.encoding, newline="")
+
+    def detect_encoding(self) -> str:
+        """The likeliest of all encodings. Where the bytes hardly tell, it is Windows-1252."""
         import chardet
 
         sample = self._sample()
-        found = chardet.detect(
-            sample, include_encodings=_ENCODINGS, no_match_encoding=None, max_bytes=len(sample) + 1
+        guesses = chardet.detect_all(
+            sample, True, prefer_superset=True, compat_names=False, no_match_encoding=None
         )
-        if found["encoding"] is None:
-            raise Unreadable(
-                "it is not text in a known encoding. Check its extension, or save it as UTF-8."
-            )
-        return found["encoding"]
-
-    def open_text(self, encoding: str) -> IO[str]:
-        """Line ends are left as they are, because a quoted cell may hold them."""
-        return io.TextIOWrapper(self.open_bytes(), encoding=encoding, newline="")
+        best = guesses[0]
+        if best["encoding"] is None:
+            raise Unreadable("it is not text. Check its extension, or give its --encoding.")
+        western = max((g["confidence"] for g in guesses if g["encoding"] == "cp1252"), default=0)
+        few_letters = len({byte for byte in sample if byte > 127}) <= 2
+        if western > (0 if few_letters and best["confidence"] < 0.5 else 0.9 * best["confidence"]):
+            return "ascii" if sample.isascii() else "cp1252"
+        return best["encoding"]
 
     def _sample(self) -> bytes:
-        """The first stretch that is more than ASCII, since ASCII fits nearly every encoding."""
+        """The first line, which may declare the encoding, and some that are more than ASCII."""
         with self.open_bytes() as file:
             blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(MAX_ROW_LENGTH), b"")
             first = next(blocks, b"")
-            return next((block for block in chain([first], blocks) if not block.isascii()), first)
-
-
-def read_line(text: IO[str]) -> str:
-    line = text.readline(MAX_ROW_LENGTH)
-    if len(line) == MAX_ROW_LENGTH:
-        raise Unreadable(f"a line is longer than {MAX_ROW_LENGTH:,} characters.")
-    return line
+            block = next((block for block in chain([first], blocks) if not block.isascii()), first)
+        if b"\0" in block:  # UTF-16 or UTF-32, whose lines do not end in one byte
+            return block
+        lines = [line for line in block.splitlines() if not line.isascii()]
+        return b"\n".join(dict.fromkeys([*first.splitlines()[:1], *lines, b""]))
 
 
 def read_lines(text: IO[str]) -> Iterator[str]:
-    return iter(lambda: read_line(text), "")
+    """Without the byte order marks that files, also joined ones, start with."""
+    while line := text.readline(MAX_ROW_LENGTH):
+        if len(line) == MAX_ROW_LENGTH:
+            raise Unreadable(f"a line is longer than {MAX_ROW_LENGTH:,} characters.")
+        yield line.lstrip("\ufeff") or "\n"

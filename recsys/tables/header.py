@@ -1,34 +1,20 @@
 """Finds a table's header, and tells which of our columns each of its cells names."""
 
-import re
-import unicodedata
+import io
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from functools import lru_cache
+from statistics import median_low
 
 from recsys.errors import TableError, choices
-from recsys.tables.problems import Unreadable, quoted
+from recsys.tables.mapping import FileMapping, built_in_mappings, load_mapping
+from recsys.tables.names import OTHER_NAMES, column_name, name_key
+from recsys.tables.problems import Notes, Unreadable, quoted
 from recsys.tables.schema import Column, Presence, TableKind, known_columns
 
 HEADER_SEARCH_ROWS = 50
 MAX_COLUMNS = 20_000  # above a spreadsheet's width, which a stray cell can bring into a file
 _SHOWN_COLUMNS = 40
-_CURRENCY_NOTE = re.compile(r"\s*[(\[][A-Z]{3}[)\]]\s*$")  # "Price (EUR)"
-
-
-@lru_cache(maxsize=4096)
-def column_name(spelling: str) -> str:
-    """The name under which a column is read: "Household Size" is `household_size`."""
-    letters = unicodedata.normalize("NFC", spelling).lower()
-    spaced = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters)
-    return "_".join(spaced.split()) or spelling.strip()
-
-
-def _key(spelling: str) -> str:
-    """Equal for all spellings of a name. Google's feeds put `g:` before theirs."""
-    bare = _CURRENCY_NOTE.sub("", spelling.strip().removeprefix("g:"))
-    return column_name(bare).replace("_", "")
 
 
 def check_width(columns: int) -> None:
@@ -37,53 +23,81 @@ def check_width(columns: int) -> None:
 
 
 class Layout:
-    """The columns that are wanted of one source, with the user's own names for them."""
+    """The columns that are wanted of one source, and what the user says of it."""
 
-    def __init__(self, kind: TableKind, renames: Mapping[str, str] | None) -> None:
-        self.kind = kind
-        self.known = known_columns(kind)
-        self._renames = dict(renames or {})
+    def __init__(self, kind: TableKind, columns: Mapping[str, str] | None) -> None:
+        self.kind, self.known, self.notes = kind, known_columns(kind), Notes()
+        self.renames = dict(columns or {})
+        named = self.renames.pop("mapping", None)
+        self._mapping = load_mapping(named, kind) if named else None
+        self.encoding = self.renames.pop("encoding", self._mapping and self._mapping.encoding)
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "ascii")
+        except LookupError:
+            raise TableError(f"No encoding is named {self.encoding!r}. One is cp1250.") from None
         names = [column.name for column in self.known]
-        for ours in self._renames:
+        for ours in self.renames:
             if ours not in names:
                 raise TableError(
                     f"A table of {kind} has no column {ours!r}. {choices(ours, names)}"
                 )
-        self._keys = {name: _key(self._renames.get(name, name)) for name in names}
+        self._keys = {name: name_key(self.renames.get(name, name)) for name in names}
+        self.required = [column.name for column in self.known if column.required]
 
     @property
     def required_names(self) -> list[str]:
         """The least that a header holds, as the source spells it."""
-        required = [column.name for column in self.known if column.required]
-        return list(
-            dict.fromkeys([*(self._spelling(n) for n in required), *self._renames.values()])
-        )
+        return list(({name: name for name in self.required} | self.renames).values())
+
+    def mapping_for(self, header: Sequence[str]) -> FileMapping | None:
+        """The one that the user named or, if our own id is missing, one that knows the header."""
+        if self._mapping or name_key(self.required[0]) in map(name_key, header):
+            return self._mapping
+        fitting = (each for each in built_in_mappings().values() if self.kind in each.tables)
+        return next((each for each in fitting if each.recognises(header)), None)
 
     def likeness(self, cells: Sequence[str]) -> tuple[int, int]:
-        """How much a row looks like the header: the required and the known names in it."""
-        keys = {_key(cell) for cell in cells[:MAX_COLUMNS] if len(cell) < 200}
-        found = [column for column in self.known if self._key_in(column, keys) in keys]
-        return sum(column.required for column in found), len(found)
+        """How much a row looks like the header: the required and the recognisable names in it."""
+        cells = [cell for cell in cells[:MAX_COLUMNS] if len(cell) < 200]
+        mapping = self.mapping_for(cells)
+        keys = set(map(name_key, cells))
+        found = {name for name, key in self._keys.items() if key in keys}
+        found.update(mapping.sources(cells, self.kind) if mapping else ())
+        others = sum(bool(keys & OTHER_NAMES.get(name, set())) for name in self._keys)
+        return len(found.intersection(self.required)), len(found) + others
 
     def header_row(self, rows: Sequence[Sequence[str]]) -> int:
         """The first row with all required names. Failing that, the one to show in the error."""
-        needed = sum(column.required for column in self.known)
+        width = median_low([len(row) for row in rows if len(row) > 1] or [1])
         ranks = []
         for index, row in enumerate(rows):
             required, known = self.likeness(row)
-            if required == needed:
+            if required == len(self.required):
                 return index
-            ranks.append((required, known, sum(bool(cell.strip()) for cell in row)))
+            is_full = sum(bool(cell.strip()) for cell in row) > width / 2
+            ranks.append((required, is_full, known))
         return ranks.index(max(ranks))
+
+    def has_basket_per_line(self, rows: Sequence[Sequence[str]]) -> bool:
+        """Whether the first rows name no columns, and differ as baskets do."""
+        if self._mapping or self.renames or self.kind != "sets":
+            return bool(self._mapping and self._mapping.basket_per_line)
+        first, *others = [row for row in rows if any(row)] or [[]]
+        recurs = any(set(first) & set(row) - {""} for row in others if row != first)
+        is_ragged = len({len(row) for row in (first, *others)}) > 2
+        if (recurs or is_ragged) and not any(self.likeness(row)[1] for row in rows):
+            self.notes.add("it has no header, so each line was read as a basket.")
+            return True
+        return False
 
     def locate(self, header: Sequence[str]) -> list[tuple[Column, int | None]]:
         """Each column to give back, and its position in the source if it is there."""
         check_width(len(header))
-        keys = [_key(cell) for cell in header]
+        keys = [name_key(cell) for cell in header]
         located: list[tuple[Column, int | None]] = []
         for column in self.known:
             position = self._position(column, header, keys)
-            if position is None and (column.required or column.name in self._renames):
+            if position is None and (column.required or column.name in self.renames):
                 raise Unreadable(self._missing(column, header))
             if position is not None or column.presence is not Presence.IF_GIVEN:
                 located.append((column, position))
@@ -93,21 +107,19 @@ class Layout:
         for position, cell in enumerate(header):
             if position not in used and cell.strip():
                 located.append((Column(_free_name(column_name(cell), taken)), position))
+        absent = set(self._keys) - {column.name for column, place in located if place is not None}
+        for position, key in enumerate(keys):
+            for name in absent if position not in used else ():
+                if key in OTHER_NAMES.get(name, ()):
+                    option = quoted(f"{self.kind}.{name}={header[position].strip()}")
+                    unused = f"the column {quoted(header[position])} was not used."
+                    self.notes.add(f"{unused} If it is the {name}, add --column {option}.")
         return located
 
-    def _spelling(self, name: str) -> str:
-        return self._renames.get(name, name)
-
-    def _key_in(self, column: Column, keys: set[str] | list[str]) -> str:
-        key = self._keys[column.name]
-        is_feed_id = key == "offerid" and key not in keys  # Google's feeds call it `id`
-        return "id" if is_feed_id else key
-
     def _position(self, column: Column, header: Sequence[str], keys: list[str]) -> int | None:
-        wanted = self._key_in(column, keys)
-        positions = [position for position, key in enumerate(keys) if key == wanted]
-        if column.name in self._renames:
-            exact = [p for p in positions if header[p].strip() == self._renames[column.name]]
+        positions = [place for place, key in enumerate(keys) if key == self._keys[column.name]]
+        if column.name in self.renames:
+            exact = [p for p in positions if header[p].strip() == self.renames[column.name]]
             positions = exact or positions
         if len(positions) > 1:
             first, second = (f"{p + 1} ({quoted(header[p])})" for p in positions[:2])
@@ -117,10 +129,13 @@ class Layout:
         return positions[0] if positions else None
 
     def _missing(self, column: Column, header: Sequence[str]) -> str:
-        wanted = self._spelling(column.name)
+        wanted = self.renames.get(column.name, column.name)
         found = [cell.strip() for cell in header if cell.strip()]
-        spare = {column_name(cell): cell for cell in found if _key(cell) not in self._keys.values()}
-        nearest = get_close_matches(column_name(wanted), spare, n=1)
+        spare = {
+            column_name(cell): cell for cell in found if name_key(cell) not in self._keys.values()
+        }
+        nearest = [name for name in spare if name_key(name) in OTHER_NAMES.get(wanted, ())]
+        nearest += get_close_matches(column_name(wanted), spare, n=1)
         hint = f" The nearest name is {quoted(spare[nearest[0]])}." if nearest else ""
         listing = ", ".join(quoted(cell) for cell in found[:_SHOWN_COLUMNS]) or "none"
         return (

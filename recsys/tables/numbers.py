@@ -7,18 +7,9 @@ import polars as pl
 
 from recsys.limits import MAX_AMOUNT, MIN_AMOUNT
 from recsys.tables.cells import Parsed, WholeColumn, as_stated, as_text
-from recsys.tables.schema import Content
+from recsys.tables.schema import WORDS, Content
 
-# Listed, so that "2 pcs" is not taken for a price.
-_ISO_CODES = (
-    "aed afn all amd aoa ars aud awg azn bam bbd bdt bgn bhd bif bmd bnd bob brl bsd btn bwp byn "
-    "bzd cad cdf chf clp cny cop crc cup cve czk djf dkk dop dzd egp ern etb eur fjd fkp gbp gel "
-    "ghs gip gmd gnf gtq gyd hkd hnl hrk htg huf idr ils inr iqd irr isk jmd jod jpy kes khr kmf "
-    "kpw krw kwd kyd kzt lak lbp lkr lrd lsl lyd mad mdl mga mkd mmk mnt mop mru mur mvr mwk mxn "
-    "myr mzn nad ngn nio nok npr nzd omr pab pen pgk php pkr pln pyg qar ron rsd rub rwf sar sbd "
-    "scr sdg sek sgd shp sle sos srd ssp stn syp szl thb tjs tmt tnd top try ttd twd tzs uah ugx "
-    "usd uyu uzs ves vnd vuv wst xaf xcd xcg xof xpf yer zar zmw zwg"
-).replace(" ", "|")
+_ISO_CODES = "|".join(WORDS["currencies"].split())
 _CURRENCY = (
     rf"(?:[a-z]{{0,3}}\p{{Sc}}|{_ISO_CODES}|euros?|(?:kr|fr|rs|руб)\.?|zł|kč|ft|lei|r|円|元)"
 )

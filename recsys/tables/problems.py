@@ -1,5 +1,7 @@
 """What is wrong with a table, and where."""
 
+import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -29,6 +31,23 @@ class Problem:
         return f"{place}: {self.message}"
 
 
+class Notes:
+    """What a user should know of how a table was read. It may be read more than once."""
+
+    def __init__(self) -> None:
+        self._notes: dict[str, set[int]] = {}
+
+    def add(self, note: str, lines: Iterable[int] = ()) -> None:
+        """With `lines`, the note says why those rows were left out."""
+        self._notes.setdefault(note, set()).update(lines)
+
+    def log(self, table: str, unit: str) -> None:
+        """Say each note once."""
+        for note, lines in self._notes.items():
+            rows = f" Rows left out: {len(lines):,}, from {unit} {min(lines)}." if lines else ""
+            logging.getLogger("recsys.tables").warning("Note: %s: %s%s", table, note, rows)
+
+
 class Unreadable(Exception):
     """Stops the reading of a table. The reader adds the table's name."""
 
@@ -40,6 +59,10 @@ class Unreadable(Exception):
 
 def refuse(problem: Problem) -> NoReturn:
     raise TableError(str(problem)) from None
+
+
+def stop(line: int, message: str) -> NoReturn:
+    raise Unreadable(message, line)
 
 
 def cause_of(error: Exception) -> str:

@@ -1,6 +1,6 @@
 """What every format hands to the reader: named columns whose cells are not yet interpreted."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -15,6 +15,10 @@ class RawBatch:
     lines: pl.Series  # where each row starts in the source
     columns: list[pl.Series]  # in the header's order
 
+    def without(self, rows: pl.Series) -> "RawBatch":
+        """The rows that are not in a mask."""
+        return RawBatch(self.lines.filter(~rows), [column.filter(~rows) for column in self.columns])
+
 
 @dataclass(slots=True)
 class RawTable:
@@ -24,6 +28,13 @@ class RawTable:
     batches: Callable[[BadRow], Iterator[RawBatch]]  # each call reads from the start
     separator: str | None = None  # of a CSV file, where it hints at the decimal mark
     has_nulls: bool = False  # the format marks a missing cell, so empty text is deliberate
+    is_sheet: bool = False  # made for people too, so it may have a line of totals
+
+    @classmethod
+    def of(cls, header: Iterable[object], columns: list[pl.Series], has_nulls: bool) -> "RawTable":
+        """A table that is in memory."""
+        batch = RawBatch(numbered(1, len(columns[0]) if columns else 0), columns)
+        return cls(list(map(str, header)), lambda bad_row: iter([batch]), None, has_nulls)
 
 
 def numbered(first: int, count: int) -> pl.Series:
@@ -41,4 +52,4 @@ def _without(batch: RawBatch, row: Sequence[str]) -> RawBatch:
         same &= column.str.strip_chars().fill_null("").str.strip_prefix("\ufeff") == cell.strip()
         if not same.any():
             return batch
-    return RawBatch(batch.lines.filter(~same), [column.filter(~same) for column in batch.columns])
+    return batch.without(same)

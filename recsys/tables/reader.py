@@ -1,10 +1,11 @@
 """Reads a source of any form into the one schema of its kind."""
 
+import re
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from pathlib import Path
 
 import polars as pl
 
@@ -15,7 +16,8 @@ from recsys.tables.header import Layout
 from recsys.tables.numbers import NumberParser, with_price_codes
 from recsys.tables.problems import Problem, Unreadable, cause_of, quoted, refuse
 from recsys.tables.raw import RawBatch, RawTable, numbered
-from recsys.tables.schema import Column, Content, Presence, TableKind, TableSource
+from recsys.tables.remapping import remapped
+from recsys.tables.schema import WORDS, Column, Content, Presence, TableKind, TableSource
 from recsys.tables.sources import describe, open_source
 from recsys.tables.times import TimeParser
 
@@ -23,44 +25,29 @@ LINE = "source line"  # no column that is read has a space in its name
 
 Report = Callable[[Problem], None]
 _Parser = Callable[[pl.Series], cells.Parsed]
+_Located = list[tuple[Column, int | None]]
+_Read = tuple[Column, pl.Series, cells.Parsed]  # with its cells as given, and as parsed
 
 _PARSERS: dict[Content, _Parser] = {
     Content.ID: cells.parse_id,
+    Content.CLIENT: cells.parse_client,
     Content.TEXT: cells.parse_text,
     Content.CATEGORY: cells.parse_category,
     Content.FLAG: cells.parse_flag,
     Content.IDS: partial(cells.parse_list, separators=cells.ID_SEPARATORS),
     Content.LABELS: partial(cells.parse_list, separators=cells.TAG_SEPARATORS),
 }
-_KINDS_WITH_CURRENCY = ("products", "offers")
-
-
-class _ReadColumn(NamedTuple):
-    column: Column
-    given: pl.Series
-    parsed: cells.Parsed
-
-
-class _Step(NamedTuple):
-    """How to read one column. It has no position when the source lacks it."""
-
-    column: Column
-    position: int | None
-    parse: _Parser
-
-    def read(self, batch: RawBatch) -> _ReadColumn:
-        height = len(batch.lines)
-        if self.position is None or batch.columns[self.position].null_count() == height:
-            nulls = pl.Series(dtype=self.column.dtype).clear(height)
-            return _ReadColumn(self.column, nulls, cells.Parsed(nulls))
-        given = batch.columns[self.position]
-        return _ReadColumn(self.column, given, self.parse(given))
+_TOTAL = rf"(?ix)^\W*(?:{WORDS['total']})\W*$"
+_SUM = re.compile(r"\D{0,4}\d[\d\s.,']*\D{0,9}")  # with a currency, or as in "25 items"
 
 
 def read_table(
     source: TableSource, kind: TableKind, columns: Mapping[str, str] | None = None
 ) -> pl.DataFrame:
-    """The whole table. `columns` maps our name of a column to the source's own."""
+    """The whole table. `columns` maps our name of a column to the source's own.
+
+    It may also give the file's `encoding`, and a `mapping`: a built-in one's name or a TOML file.
+    """
     reader = TableReader(source, kind, columns)
     frame = pl.concat(reader.frames(), rechunk=True)
     if kind == "products" and frame.height > 1 and frame["product_id"].n_unique() < frame.height:
@@ -129,13 +116,15 @@ class TableReader:
     def frames(self) -> Iterator[pl.DataFrame]:
         """At least one frame, unless the whole table is reported as unreadable."""
         for lines, columns in self._parsed_batches():
-            for column in columns:
-                self._report(column, lines)
-            values = {read.column.name: read.parsed.values for read in columns}
-            for read in columns:
-                if read.column.name == "price" and self._layout.kind in _KINDS_WITH_CURRENCY:
-                    values["currency"] = with_price_codes(values["currency"], read.given)
-            yield pl.DataFrame({**values, LINE: lines})
+            values = {LINE: lines}
+            for column, given, parsed in columns:
+                self._report(column, given, parsed, lines)
+                values[column.name] = parsed.values
+                if column.name == "price":
+                    prices = given
+                elif column.name == "currency" and self._layout.kind in ("products", "offers"):
+                    values["currency"] = with_price_codes(parsed.values, prices)
+            yield pl.DataFrame(values)
 
     def repeated_ids(self, frame: pl.DataFrame, column: str) -> Iterator[Problem]:
         """A problem for each row that reuses the id of an earlier one."""
@@ -145,28 +134,37 @@ class TableReader:
             message = f"{quoted(value)} is also the id of a different row, on {self._unit}"
             yield self.problem(line, column, f"{message} {first_line}.")
 
-    def _bad_row(self, line: int, message: str) -> None:
-        self._on_bad_row(self.problem(line, None, message))
-
-    def _parsed_batches(self) -> Iterator[tuple[pl.Series, list[_ReadColumn]]]:
+    def _parsed_batches(self) -> Iterator[tuple[pl.Series, list[_Read]]]:
         try:
             raw = open_source(self._source, self._layout)
-            plan = _plan(raw, self._layout)
+            if mapping := self._layout.mapping_for(raw.header):
+                raw = remapped(raw, mapping, self._layout)
+            located = self._layout.locate(raw.header)
+            parsers = [_parser(raw, located, column, place) for column, place in located]
             no_rows = RawBatch(numbered(1, 0), [pl.Series()] * len(raw.header))
-            batches = raw.batches(self._bad_row)
+            batches = raw.batches(lambda line, why: self._on_bad_row(self.problem(line, None, why)))
             for batch in chain([next(batches, no_rows)], batches):
-                yield batch.lines, [step.read(batch) for step in plan]
+                if raw.is_sheet and (totals := _totals(batch, located)):
+                    self._layout.notes.add("it has a line of totals.", totals)
+                    batch = batch.without(batch.lines.is_in(totals))
+                steps = zip(located, parsers, strict=True)
+                yield batch.lines, [_read(batch, *column, parse) for column, parse in steps]
+            if isinstance(self._source, str | Path):
+                self._layout.notes.log(self._name, self._unit)
             self.read_to_the_end = True
         except Unreadable as error:
             self._on_bad_row(self.problem(error.line, None, error.message))
         except UnicodeError:
             message = "the file mixes encodings or is damaged. Save it as UTF-8."
+            if self._layout.encoding:
+                message = f"it is not in the encoding {self._layout.encoding}."
             self._on_bad_row(self.problem(None, None, message))
         except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
             self._on_bad_row(self.problem(None, None, f"it cannot be read: {cause_of(error)}"))
 
-    def _report(self, read: _ReadColumn, lines: pl.Series) -> None:
-        column, given, parsed = read
+    def _report(
+        self, column: Column, given: pl.Series, parsed: cells.Parsed, lines: pl.Series
+    ) -> None:
         filled = column.presence is Presence.FILLED
         report = self._on_bad_row if filled else self._on_bad_cell
         if filled and column.dtype == pl.String:
@@ -183,22 +181,33 @@ class TableReader:
                     report(self.problem(lines[row], column.name, "a value is required."))
 
 
-def _plan(raw: RawTable, layout: Layout) -> list[_Step]:
-    located = layout.locate(raw.header)
+def _read(batch: RawBatch, column: Column, position: int | None, parse: _Parser) -> _Read:
+    if position is None or not batch.columns[position].count():
+        nulls = pl.Series(dtype=column.dtype).clear(len(batch.lines))
+        return column, nulls, cells.Parsed(nulls)
+    return column, batch.columns[position], parse(batch.columns[position])
 
+
+def _parser(raw: RawTable, located: _Located, column: Column, position: int | None) -> _Parser:
     def again(positions: list[int | None]) -> Iterator[pl.Series]:
         for batch in raw.batches(lambda line, message: None):
             yield from (batch.columns[position] for position in positions if position is not None)
 
-    def parser(column: Column, position: int | None) -> _Parser:
-        if column.name == "name" and column.required and raw.has_nulls:
-            return cells.parse_name
-        if column.content in _PARSERS:
-            return _PARSERS[column.content]
-        whole = partial(again, [position])
-        if column.content is Content.TIME:
-            return TimeParser(whole)
-        numeric = [place for other, place in located if other.dtype.is_numeric()]
-        return NumberParser(column.content, whole, partial(again, numeric), raw.separator)
+    if column.name == "name" and column.required and raw.has_nulls:
+        return cells.parse_name
+    if column.content in _PARSERS:
+        return _PARSERS[column.content]
+    whole = partial(again, [position])
+    if column.content is Content.TIME:
+        return TimeParser(whole)
+    numeric = [place for other, place in located if other.dtype.is_numeric()]
+    return NumberParser(column.content, whole, partial(again, numeric), raw.separator)
 
-    return [_Step(column, position, parser(column, position)) for column, position in located]
+
+def _totals(batch: RawBatch, located: _Located) -> list[int]:
+    """The lines that hold "Total" and sums. With an id and a name, it is a product so named."""
+    ids = cells.as_text(batch.columns[located[0][1] or 0])
+    batch = batch.without(~ids.str.contains(_TOTAL).fill_null(True))
+    rows = zip(batch.lines, *map(cells.as_text, batch.columns), strict=True)
+    words = ((line, [c for c in row if c and not _SUM.fullmatch(c)]) for line, *row in rows)
+    return [line for line, labels in words if labels and all(re.match(_TOTAL, c) for c in labels)]

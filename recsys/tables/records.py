@@ -11,7 +11,7 @@ import polars as pl
 
 from recsys.tables.header import Layout, check_width
 from recsys.tables.problems import Unreadable
-from recsys.tables.raw import BadRow, RawBatch, RawTable, numbered
+from recsys.tables.raw import BadRow, RawBatch, RawTable
 
 Records = Callable[[BadRow], Iterable[tuple[int, Mapping[str, Any]]]]  # rows, with their lines
 
@@ -19,8 +19,8 @@ _BATCH_ROWS = 20_000
 _PLAIN_DTYPES = {str: pl.String, bool: pl.Boolean, float: pl.Float64}
 
 
-def open_records(records: Records) -> RawTable:
-    """Rows may differ in their keys, so a first pass collects them."""
+def open_records(records: Records) -> RawTable | None:
+    """Rows may differ in their keys, so a first pass collects them. None if there are none."""
     keys: dict[str, Any] = {}
     for _, record in records(lambda line, message: None):
         keys.update(record)
@@ -32,7 +32,7 @@ def open_records(records: Records) -> RawTable:
             lines, dicts = zip(*batch, strict=True)
             yield RawBatch(pl.Series(lines), _columns(dicts, keys))
 
-    return RawTable([str(key) for key in keys], batches)
+    return RawTable([str(key) for key in keys], batches) if keys else None
 
 
 def open_dicts(rows: Sequence[Mapping[str, Any]], layout: Layout) -> RawTable:
@@ -40,8 +40,7 @@ def open_dicts(rows: Sequence[Mapping[str, Any]], layout: Layout) -> RawTable:
         if not isinstance(row, Mapping):
             raise Unreadable(f"a row must be a dict, not {type(row).__name__}.", number)
     keys = list(dict.fromkeys(chain.from_iterable(rows))) if rows else layout.required_names
-    batch = RawBatch(numbered(1, len(rows)), _columns(rows, keys))
-    return RawTable([str(key) for key in keys], lambda bad_row: iter([batch]))
+    return RawTable.of(keys, _columns(rows, keys), has_nulls=False)
 
 
 def open_pandas(frame: Any) -> RawTable:
@@ -50,10 +49,7 @@ def open_pandas(frame: Any) -> RawTable:
     if index_names and not set(index_names) & set(frame.columns):
         frame = frame.reset_index(level=index_names)
     columns = [_from_pandas(column) for _, column in frame.items()]
-    batch = RawBatch(numbered(1, len(frame)), columns)
-    return RawTable(
-        [str(name) for name in frame.columns], lambda bad_row: iter([batch]), has_nulls=True
-    )
+    return RawTable.of(frame.columns, columns, has_nulls=True)
 
 
 def _from_pandas(column: Any) -> pl.Series:

@@ -1,5 +1,6 @@
 """The kinds of table, and the columns that each is known to have."""
 
+import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -9,6 +10,8 @@ from typing import Any, Literal, Protocol
 import polars as pl
 
 from recsys.errors import TableError, choices
+
+WORDS = tomllib.loads(Path(__file__).with_name("words.toml").read_text("utf-8"))
 
 
 class PandasFrame(Protocol):
@@ -26,6 +29,7 @@ class Content(Enum):
     """What a column's cells hold."""
 
     ID = auto()
+    CLIENT = auto()  # an id, or a placeholder such as "guest"
     TEXT = auto()
     CATEGORY = auto()
     IDS = auto()
@@ -37,14 +41,9 @@ class Content(Enum):
     TIME = auto()
 
 
-DTYPES: dict[Content, pl.DataType] = {
-    Content.ID: pl.String(),
-    Content.TEXT: pl.String(),
-    Content.CATEGORY: pl.String(),
-    Content.IDS: pl.List(pl.String),
-    Content.LABELS: pl.List(pl.String),
-    Content.AMOUNT: pl.Float64(),
-    Content.NUMBER: pl.Float64(),
+_DTYPES: dict[Content, pl.DataType] = {  # any other is text
+    **dict.fromkeys([Content.IDS, Content.LABELS], pl.List(pl.String)),
+    **dict.fromkeys([Content.AMOUNT, Content.NUMBER], pl.Float64()),
     Content.WHOLE: pl.Int64(),
     Content.FLAG: pl.Boolean(),
     Content.TIME: pl.Datetime("us"),
@@ -71,7 +70,7 @@ class Column:
     @property
     def dtype(self) -> pl.DataType:
         """The type of its cells once they are parsed."""
-        return DTYPES[self.content]
+        return _DTYPES.get(self.content, pl.String())
 
     @property
     def required(self) -> bool:
@@ -141,7 +140,7 @@ _COLUMNS: dict[str, tuple[Column, ...]] = {
         Column("candidate_id", Content.ID, Presence.FILLED),
         Column("approved", Content.FLAG, Presence.FILLED),
         Column("retailer_id", Content.ID),
-        Column("client_id", Content.ID),
+        Column("client_id", Content.CLIENT),
         Column("event_id", Content.ID),
         Column("timestamp", Content.TIME),
         Column("cart_ids", Content.IDS),
@@ -154,14 +153,15 @@ _COLUMNS: dict[str, tuple[Column, ...]] = {
     "sets": (
         Column("set_id", Content.ID, Presence.FILLED),
         Column("product_id", Content.ID, Presence.FILLED),
-        Column("client_id", Content.ID),
+        Column("client_id", Content.CLIENT),
         Column("timestamp", Content.TIME),
         Column("kept", Content.FLAG),
+        Column("quantity", Content.NUMBER, Presence.IF_GIVEN),
     ),
     "requests": (
         Column("source_id", Content.ID, Presence.REQUIRED),
         Column("retailer_id", Content.ID, Presence.IF_GIVEN),
-        Column("client_id", Content.ID, Presence.IF_GIVEN),
+        Column("client_id", Content.CLIENT, Presence.IF_GIVEN),
         Column("cart_ids", Content.IDS, Presence.IF_GIVEN),
         Column("unavailable_ids", Content.IDS, Presence.IF_GIVEN),
         Column("needs", Content.LABELS, Presence.IF_GIVEN),

@@ -2,9 +2,10 @@
 
 import gzip
 import json
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any
 
 import polars as pl
 
@@ -14,148 +15,103 @@ from recsys.tables.formulas import guarded
 from recsys.tables.problems import Unreadable, quoted
 from recsys.tables.times import without_zone
 
+Sink = Callable[[pl.DataFrame], None]  # adds rows to the draft
+
 MAX_XLSX_ROWS = 1_048_576  # Excel's own limits
 MAX_XLSX_CELL_LENGTH = 32_767
 _PARQUET_PART_ROWS = 100_000
 
 
-class Sink(Protocol):
-    """Writes one format to a draft, a frame at a time."""
-
-    def write(self, frame: pl.DataFrame) -> None:
-        """Adds rows to the draft."""
-
-    def finish(self) -> None:
-        """Completes the draft."""
-
-    def abandon(self) -> None:
-        """Releases what is still open. Called last, whether or not the draft is complete."""
-
-
-def open_sink(file: TableFile, draft: Path, schema: pl.Schema) -> Sink:
+def open_sink(file: TableFile, draft: Path, schema: pl.Schema) -> AbstractContextManager[Sink]:
+    """The draft is complete once the `with` block ends without an error."""
     if file.format == "parquet":
-        return _ParquetSink(draft, schema)
-    if file.format == "xlsx":
-        return _WorkbookSink(draft, schema)
-    return _TextSink(file, draft, schema)
+        return _parquet(draft, schema)
+    header = pl.DataFrame({name: [name] for name in schema})
+    return _workbook(draft, header) if file.format == "xlsx" else _text(file, draft, header)
 
 
-class _TextSink:
-    def __init__(self, file: TableFile, draft: Path, schema: pl.Schema) -> None:
-        self._separator = {"csv": ",", "tsv": "\t"}.get(file.format)
-        self._file = draft.open("wb")
-        self._out = self._file
-        if file.gzipped:
-            self._out = cast(Any, gzip.GzipFile("", "wb", 6, self._file, mtime=0))
-        if self._separator:
-            self.write(pl.DataFrame({name: [name] for name in schema}))
+@contextmanager
+def _text(file: TableFile, draft: Path, header: pl.DataFrame) -> Iterator[Sink]:
+    separator = {"csv": ",", "tsv": "\t"}.get(file.format)
 
-    def write(self, frame: pl.DataFrame) -> None:
+    def write(frame: pl.DataFrame) -> None:
         for part in frame.iter_slices(50_000):
-            if self._separator:
-                flat = map(_flat, part)
-                part = pl.DataFrame([guarded(c) if c.dtype == pl.String else c for c in flat])
-                text = part.write_csv(include_header=False, separator=self._separator)
-            else:
-                text = part.write_ndjson()
-            self._out.write(text.encode())
+            if separator:
+                flat = [guarded(c) if c.dtype == pl.String else c for c in map(_flat, part)]
+                text = pl.DataFrame(flat).write_csv(include_header=False, separator=separator)
+            out.write((text if separator else part.write_ndjson()).encode())
 
-    def finish(self) -> None:
-        self._out.close()
-        self._file.close()
-
-    def abandon(self) -> None:
-        for stream in (self._out, self._file):
-            with suppress(OSError):
-                stream.close()
+    with (
+        draft.open("wb") as plain,
+        gzip.GzipFile("", "wb", 6, plain, mtime=0) if file.gzipped else nullcontext(plain) as out,
+    ):
+        if separator:
+            write(header)
+        yield write
 
 
-class _ParquetSink:
+@contextmanager
+def _parquet(draft: Path, schema: pl.Schema) -> Iterator[Sink]:
     """polars cannot append to a Parquet file, so parts go to disk and are streamed into one."""
+    waiting, parts = [pl.DataFrame(schema=schema)], list[Path]()
 
-    def __init__(self, draft: Path, schema: pl.Schema) -> None:
-        self._draft = draft
-        self._waiting = pl.DataFrame(schema=schema)
-        self._parts: list[Path] = []
+    def write(frame: pl.DataFrame, last: bool = False) -> None:
+        waiting.append(frame)
+        if last or sum(map(len, waiting)) >= _PARQUET_PART_ROWS:
+            parts.append(draft.with_name(f"part-{len(parts)}"))
+            pl.concat(waiting).write_parquet(parts[-1], row_group_size=_PARQUET_PART_ROWS)
+            del waiting[1:]
 
-    def write(self, frame: pl.DataFrame) -> None:
-        self._waiting.vstack(frame, in_place=True)
-        if self._waiting.height >= _PARQUET_PART_ROWS:
-            self._write_part()
-
-    def finish(self) -> None:
-        if self._waiting.height or not self._parts:
-            self._write_part()
-        if len(self._parts) == 1:
-            self._parts[0].rename(self._draft)
-        else:
-            parts = pl.scan_parquet(self._parts, glob=False, hive_partitioning=False)
-            parts.sink_parquet(self._draft, row_group_size=_PARQUET_PART_ROWS)
-
-    def abandon(self) -> None:
-        self._waiting = self._waiting.clear()
-
-    def _write_part(self) -> None:
-        self._parts.append(self._draft.with_name(f"part-{len(self._parts)}"))
-        self._waiting.write_parquet(self._parts[-1], row_group_size=_PARQUET_PART_ROWS)
-        self._waiting = self._waiting.clear()
+    yield write
+    if len(waiting) > 1 or not parts:
+        write(waiting[0], last=True)
+    if len(parts) == 1:
+        parts[0].rename(draft)
+    else:
+        whole = pl.scan_parquet(parts, glob=False, hive_partitioning=False)
+        whole.sink_parquet(draft, row_group_size=_PARQUET_PART_ROWS)
 
 
-class _WorkbookSink:
-    def __init__(self, draft: Path, schema: pl.Schema) -> None:
-        import xlsxwriter
+@contextmanager
+def _workbook(draft: Path, header: pl.DataFrame) -> Iterator[Sink]:
+    import xlsxwriter
 
-        options = {
-            "constant_memory": True,
-            "tmpdir": str(draft.parent),
-            "default_date_format": "yyyy-mm-dd hh:mm:ss",
-            "nan_inf_to_errors": True,
-            "use_zip64": True,
-        }
-        self._workbook = xlsxwriter.Workbook(draft, options)
-        self._sheet = self._workbook.add_worksheet()
-        self._sheet.freeze_panes(1, 0)
-        self._sheet.set_column(0, max(len(schema) - 1, 0), 20)
-        self._rows = 0
-        self.write(pl.DataFrame({name: [name] for name in schema}))
+    options = dict.fromkeys(["constant_memory", "nan_inf_to_errors", "use_zip64"], True)
+    formats = {"tmpdir": str(draft.parent), "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    workbook = xlsxwriter.Workbook(draft, options | formats)
+    sheet = workbook.add_worksheet()
+    sheet.freeze_panes(1, 0)
+    sheet.set_column(0, max(header.width - 1, 0), 20)
+    sheet.add_write_handler(str, write_text)
+    rows = 0
 
-    def write(self, frame: pl.DataFrame) -> None:
-        if self._rows + frame.height > MAX_XLSX_ROWS:
-            raise Unreadable(
-                f"a sheet holds at most {MAX_XLSX_ROWS - 1:,} rows below its header. "
-                "Write .csv or .parquet instead."
-            )
+    def write(frame: pl.DataFrame) -> None:
+        nonlocal rows
+        if rows + frame.height > MAX_XLSX_ROWS:
+            limit = f"a sheet holds at most {MAX_XLSX_ROWS - 1:,} rows below its header."
+            raise Unreadable(f"{limit} Write .csv or .parquet instead.")
         for row in pl.DataFrame([_flat(column) for column in frame]).iter_rows():
-            for column, value in enumerate(row):
-                if isinstance(value, str):
-                    self._write_text(column, value)
-                elif value is not None:
-                    self._sheet.write(self._rows, column, value)
-            self._rows += 1
+            sheet.write_row(rows, 0, row)
+            rows += 1
 
-    def finish(self) -> None:
-        from xlsxwriter.exceptions import XlsxFileError
+    try:
+        write(header)
+        yield write
+        workbook.close()
+    except xlsxwriter.exceptions.XlsxFileError as error:
+        raise Unreadable(str(error)) from None
+    finally:
+        sheet.row_data_fh.close()
 
-        try:
-            self._workbook.close()
-        except XlsxFileError as error:
-            raise Unreadable(str(error)) from None
 
-    def abandon(self) -> None:
-        with suppress(OSError):
-            self._sheet.row_data_fh.close()
-
-    def _write_text(self, column: int, text: str) -> None:
-        if len(text) > MAX_XLSX_CELL_LENGTH:
-            raise Unreadable(
-                f"a cell holds at most {MAX_XLSX_CELL_LENGTH:,} characters, and {quoted(text)} "
-                "has more. Write .csv or .parquet instead."
-            )
-        if text.startswith("<r>") and text.endswith("</r>"):
-            # XlsxWriter would copy this into the file as markup. In pieces, it is escaped.
-            self._sheet.write_rich_string(self._rows, column, text[:1], text[1:2], text[2:])
-        else:
-            self._sheet.write_string(self._rows, column, text)
+def write_text(sheet: Any, row: int, column: int, text: str, *style: object) -> int:
+    """An XlsxWriter handler that keeps text from becoming a formula, a link or markup."""
+    if len(text) > MAX_XLSX_CELL_LENGTH:
+        limit = f"a cell holds at most {MAX_XLSX_CELL_LENGTH:,} characters, and {quoted(text)}"
+        raise Unreadable(f"{limit} has more. Write .csv or .parquet instead.")
+    if text.startswith("<r>") and text.endswith("</r>"):  # in pieces, it is escaped
+        return sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
+    return sheet.write_string(row, column, text, *style)
 
 
 def _flat(column: pl.Series) -> pl.Series:

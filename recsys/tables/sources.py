@@ -1,19 +1,20 @@
 """Opens any source as a raw table."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 import polars as pl
 
 from recsys.tables.delimited import open_delimited
-from recsys.tables.feed import open_feed
+from recsys.tables.feed import feed_items
 from recsys.tables.files import TableFile
 from recsys.tables.header import Layout
-from recsys.tables.json_lines import open_json_lines
-from recsys.tables.problems import Unreadable
+from recsys.tables.json_files import json_array, json_lines
+from recsys.tables.problems import Unreadable, stop
 from recsys.tables.raw import BadRow, RawBatch, RawTable, numbered
-from recsys.tables.records import open_dicts, open_pandas
+from recsys.tables.records import open_dicts, open_pandas, open_records
 from recsys.tables.schema import TableKind, TableSource
 from recsys.tables.workbook import open_workbook
 
@@ -25,7 +26,7 @@ def describe(source: TableSource, kind: TableKind) -> tuple[str, str]:
     if not isinstance(source, str | Path):
         return kind, "row"
     name = str(source)
-    has_rows = name.lower().removesuffix(".gz").endswith((".parquet", ".xlsx"))
+    has_rows = name.lower().removesuffix(".gz").endswith((".parquet", ".xlsx", ".json"))
     return name, "row" if has_rows else "line"
 
 
@@ -33,8 +34,7 @@ def open_source(source: TableSource, layout: Layout) -> RawTable:
     if isinstance(source, str | Path):
         return _open_file(Path(source).expanduser(), layout)
     if isinstance(source, pl.DataFrame):
-        batch = RawBatch(numbered(1, source.height), source.get_columns())
-        return RawTable(source.columns, lambda bad_row: iter([batch]), has_nulls=True)
+        return RawTable.of(source.columns, source.get_columns(), has_nulls=True)
     if isinstance(source, Sequence):
         return open_dicts(cast(Sequence[Mapping[str, Any]], source), layout)
     if hasattr(source, "reset_index") and hasattr(source, "columns"):
@@ -53,17 +53,21 @@ def _open_file(path: Path, layout: Layout) -> RawTable:
     file = TableFile.named(path)
     if path.stat().st_size == 0:
         raise Unreadable("the file is empty.")
-    match file.format:
-        case "parquet":
-            return _open_parquet(file)
-        case "xlsx":
-            return open_workbook(file, layout)
-        case "jsonl":
-            return open_json_lines(file)
-        case "xml":
-            return open_feed(file, layout)
-        case _:
-            return open_delimited(file, layout)
+    if file.format in ("parquet", "xlsx"):
+        return _open_parquet(file) if file.format == "parquet" else open_workbook(file, layout)
+    file.encoding = layout.encoding or file.detect_encoding()
+    if not (layout.encoding or file.encoding.startswith(("ascii", "utf"))):
+        layout.notes.add(f"read as {file.encoding}. If its letters look wrong, give --encoding.")
+    if file.format == "json":
+        return open_dicts(json_array(file), layout)
+    if file.format == "xml":
+        return open_records(lambda bad_row: feed_items(file)) or open_dicts([], layout)
+    if file.format != "jsonl":
+        return open_delimited(file, layout)
+    if table := open_records(partial(json_lines, file)):
+        return table
+    list(json_lines(file, stop))
+    raise Unreadable("the file is empty.")
 
 
 def _open_parquet(file: TableFile) -> RawTable:

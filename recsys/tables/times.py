@@ -7,24 +7,11 @@ import polars as pl
 from recsys.tables.cells import Parsed, WholeColumn, as_stated, as_text
 
 _DTYPE = pl.Datetime("us")
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    spelling: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for spelling in (name, name[:3], name[:4])
-}
-_SPELLING = r"""(?x)^
-    (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?
-    (?<first>\d{1,4}|[a-z]{3,9}) (?:st|nd|rd|th)? (?<mark>[-/.\s]) \s*
-    (?<second>\d{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? [-/.,\s]+
-    (?<third>\d{1,4})
-    (?: (?:t|,?\s+(?:at\s+)?)
-        (?<hour>\d{1,2}) (?:[:.](?<minute>\d\d) (?:[:.](?<seconds>\d\d(?:[.,]\d+)?))?)?
-        \s* (?:(?<half>[ap])\.?m\.?)?
-        \s* (?:z|utc|gmt)? \s* (?:(?<zone_hours>[+-]\d\d?) :? (?<zone_minutes>\d\d)?)?
-    )?$"""
+_PARTS = r"""(?x)^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?
+    (?<date>\w+ [-/.\s]+ \w+ [-/.,\s]+ \d+) (?: (?:t|,?\s+(?:at\s+)?) (?<clock>\d.*) )?$"""
+_DATES = ["%Y-%m-%d", "%d-%B-%Y", "%d-%B-%y", "%B-%d-%Y", "%B-%d-%y", "%Y-%B-%d"]
+_ORDERS = {"day": ["%d-%m-%Y", "%d-%m-%y"], "month": ["%m-%d-%Y", "%m-%d-%y"]}
+_CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p"]
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)t?(\d\d)(\d\d)(\d\d)(z?)$"
 _EXCEL_DAYS = (25_569, 73_051)  # 1970 to 2100, in days since the end of 1899
 _UNREADABLE = "is not a date or time. Write it as 2024-03-31 or 2024-03-31 14:05:00."
@@ -53,32 +40,28 @@ class TimeParser:
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.null_count() < len(numbers):
             times = times.fill_null(_from_numbers(numbers, self._number_style))
-        ambiguous = pl.repeat(False, len(text), eager=True)
-        if times.null_count() > text.null_count():
-            day_first, month_first = _readings(text)
-            ambiguous = (day_first != month_first).fill_null(False)
-            if ambiguous.any() and len(self._orders) == 1:
-                ambiguous = ambiguous & False
-                if self._orders == {"month first"}:
-                    day_first = month_first
-            times = times.fill_null(day_first).fill_null(month_first)
+        if times.null_count() == text.null_count():
+            return Parsed(times)
+        day_first, month_first = _readings(text)
+        ambiguous = (day_first != month_first).fill_null(False)
+        order = self._order if ambiguous.any() else "day"
+        times = times.fill_null(month_first if order == "month" else day_first)
+        times = times.fill_null(day_first).fill_null(month_first)
         parsed = Parsed(times).reject(times.is_null() & text.is_not_null(), _UNREADABLE)
-        return parsed.reject(ambiguous, _AMBIGUOUS)
+        return parsed if order else parsed.reject(ambiguous, _AMBIGUOUS)
 
     @cached_property
-    def _orders(self) -> set[str]:
-        """The orders that the column uses where a date can be read in one way only."""
-        orders, dotted = set(), False
-        for column in self._whole():
-            dates = as_stated(column).str.extract(r"\b\d\d?[-/.]\d\d?[-/.]\d+", 0)
-            dates = dates.drop_nulls().unique()
-            day_first, month_first = _readings(dates)
-            if (day_first.is_not_null() & month_first.is_null()).any():
-                orders.add("day first")
-            if (month_first.is_not_null() & day_first.is_null()).any():
-                orders.add("month first")
-            dotted |= dates.str.contains(".", literal=True).any()
-        return {"day first"} if dotted and not orders else orders  # no locale writes 12.31.2024
+    def _order(self) -> str | None:
+        """What comes first in the column's dates that can be read in one way only."""
+        short = (
+            as_text(each).str.extract(r"\b\d\d?[-/.]\d\d?[-/.]\d+", 0) for each in self._whole()
+        )
+        dates = pl.concat(each.unique() for each in short).drop_nulls()
+        day_first, month_first = (reading.is_not_null() for reading in _readings(dates))
+        day, month = (day_first & ~month_first).any(), (month_first & ~day_first).any()
+        if day or month:
+            return None if day and month else "day" if day else "month"
+        return "day" if dates.str.contains(r"\.").any() else None  # no locale writes 12.31.2024
 
     @cached_property
     def _number_style(self) -> str:
@@ -124,37 +107,32 @@ def _from_numbers(numbers: pl.Series, style: str) -> pl.Series:
     return numbers.to_frame("number").select(times).to_series()
 
 
-def _readings(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+def _readings(text: pl.Series) -> list[pl.Series]:
     """The values with the day first and with the month first; null where that does not fit."""
-    first, second, third = pl.col("first"), pl.col("second"), pl.col("third")
-    year_first = _date(first.str.extract(r"^\d{4}$", 0), second, third)
-    dates = [year_first.fill_null(_date(third, second, first))]
-    dates.append(year_first.fill_null(_date(third, first, second)))
-    frame = text.str.extract_groups(_SPELLING).struct.unnest()
-    readings = frame.select(
-        (date + _time_of_day()).alias(str(index)) for index, date in enumerate(dates)
+    date, clock = text.str.extract_groups(_PARTS).struct.unnest()
+    date = date.str.replace(r"(\d)(?:st|nd|rd|th)\b|(sep)t\b", "${1}${2}")
+    date = date.str.replace_all(r"[-/.,\s]+", "-")
+    clock = (
+        clock.fill_null("0:00")
+        .str.replace_all(r"\s|z|utc|gmt", "")
+        .str.replace(r"([ap])\.?m\.?", "${1}m")
+        .str.replace(r"^(\d+)([^\d:.]|$)", "${1}:00${2}")
+        .str.replace(r"^(\d+)\.(\d\d)(?:\.(\d\d))?", "${1}:${2}:${3}")
+        .str.replace(r":(\D|$)", "${1}")
+        .str.replace(r"([+-])(\d(?::?\d\d)?)$", "${1}0${2}")
+        .str.replace(",", ".")
     )
-    return readings.to_series(0), readings.to_series(1)
+    clocks = [f"%F {form}{zone}" for zone in ("", "%#z") for form in _CLOCKS]
+    since_midnight = _parsed("1970-01-01 " + clock, clocks).cast(pl.Int64).cast(pl.Duration("us"))
+    return [_parsed(date, _DATES + order) + since_midnight for order in _ORDERS.values()]
 
 
-def _date(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
-    century = pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
-    full_year = pl.when(year.str.len_bytes() == 2).then(century + year).otherwise(year)
-    month_number = month.replace({name: str(number) for name, number in _MONTHS.items()})
-    spelled = full_year.str.extract(r"^\d{4}$", 0) + "-" + month_number + "-" + day
-    return spelled.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
-
-
-def _time_of_day() -> pl.Expr:
-    """Since midnight in UTC. Null for a time such as 25:61."""
-
-    def number(name: str) -> pl.Expr:
-        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
-
-    half, hour, minute, seconds = pl.col("half"), *map(number, ("hour", "minute", "seconds"))
-    hour = pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "p"))
-    zone_sign = pl.when(pl.col("zone_hours").str.starts_with("-")).then(-1).otherwise(1)
-    zone = number("zone_hours") * 60 + zone_sign * number("zone_minutes")
-    microseconds = (((hour * 60 + minute - zone) * 60 + seconds) * 1e6).round().cast(pl.Int64)
-    valid = (hour < 24) & (minute < 60) & (seconds < 61)
-    return pl.when(valid).then(microseconds.cast(pl.Duration("us")))
+def _parsed(text: pl.Series, formats: list[str]) -> pl.Series:
+    """Each value by the first format that fits it."""
+    distinct = text.unique().drop_nulls()
+    times = pl.Series(dtype=_DTYPE).clear(len(distinct))
+    for form in formats:
+        if times.has_nulls():
+            read = without_zone(distinct.str.to_datetime(form, time_unit="us", strict=False))
+            times = times.fill_null(read.zip_with(read.dt.year().fill_null(0) >= 1000, times))
+    return text.replace_strict(distinct, times, default=None, return_dtype=_DTYPE).cast(_DTYPE)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from recsys.tables.files import TableFile
-from recsys.tables.header import HEADER_SEARCH_ROWS, Layout, column_name
+from recsys.tables.header import HEADER_SEARCH_ROWS, Layout
+from recsys.tables.names import column_name
 from recsys.tables.problems import Unreadable, cause_of, quoted
 from recsys.tables.raw import RawBatch, RawTable, numbered, only_data_rows
 
@@ -39,7 +40,7 @@ def open_workbook(file: TableFile, layout: Layout) -> RawTable:
             f"the sheets {quoted(best.name)} and {quoted(others[0].name)} both look like "
             f"{layout.kind}. Put the rows on one sheet, and name it {layout.kind!r}."
         )
-    return RawTable(best.header, lambda bad_row: iter([best.body]))
+    return RawTable(best.header, lambda bad_row: iter([best.body]), is_sheet=True)
 
 
 def _load(file: TableFile) -> list[tuple[str, pl.DataFrame]]:

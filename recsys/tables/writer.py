@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from types import TracebackType
+from typing import Any
 
 import polars as pl
 from polars.datatypes import DataTypeClass
@@ -38,12 +38,8 @@ class TableWriter:
         self._resources = ExitStack()
 
     def __enter__(self) -> "TableWriter":
-        with self._naming_failures(), ExitStack() as resources:
-            scratch = tempfile.TemporaryDirectory(prefix=".unfinished-", dir=self._target.parent)
-            self._draft = Path(resources.enter_context(scratch)) / "draft"
-            self._sink = open_sink(self._file, self._draft, self._schema)
-            resources.callback(self._sink.abandon)
-            self._resources = resources.pop_all()
+        with self._naming_failures():
+            self._sink = self._resources.enter_context(self._draft())
         return self
 
     def write(self, frame: pl.DataFrame) -> None:
@@ -57,28 +53,26 @@ class TableWriter:
             )
         with self._naming_failures():
             columns = [frame.get_column(name).cast(dtype) for name, dtype in self._schema.items()]
-            self._sink.write(pl.DataFrame(columns))
+            self._sink(pl.DataFrame(columns))
 
-    def __exit__(
-        self,
-        error_type: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        sink, self._sink = self._sink, None
-        with self._naming_failures(), self._resources:
-            if error is None and sink is not None:
-                sink.finish()
-                self._put_in_place()
+    def __exit__(self, *failure: Any) -> None:
+        self._sink = None
+        with self._naming_failures():
+            self._resources.__exit__(*failure)
 
-    def _put_in_place(self) -> None:
-        with self._draft.open("rb+") as draft:
-            os.fsync(draft.fileno())
-        if self._mode is not None:
-            self._draft.chmod(self._mode)
-        elif self._target.exists():
-            self._draft.chmod(self._target.stat().st_mode)  # a private file stays private
-        self._draft.replace(self._target)
+    @contextmanager
+    def _draft(self) -> Iterator[Sink]:
+        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=self._target.parent) as scratch:
+            draft = Path(scratch) / "draft"
+            with open_sink(self._file, draft, self._schema) as sink:
+                yield sink
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            if self._mode is not None:
+                draft.chmod(self._mode)
+            elif self._target.exists():
+                draft.chmod(self._target.stat().st_mode)  # a private file stays private
+            draft.replace(self._target)
 
     @contextmanager
     def _naming_failures(self) -> Iterator[None]:
@@ -95,8 +89,9 @@ def write_table(frame: pl.DataFrame, path: str | Path) -> None:
 
 
 def _check_target(file: TableFile, target: Path) -> None:
-    if file.format == "xml":
-        raise Unreadable("XML is only read. Choose .csv, .tsv, .jsonl, .parquet or .xlsx.")
+    if file.format in ("xml", "json"):
+        formats = ".csv, .tsv, .jsonl, .parquet or .xlsx"
+        raise Unreadable(f"{file.format.upper()} is only read. Choose {formats}.")
     if file.gzipped and file.format in ("parquet", "xlsx"):
         raise Unreadable(f"{file.format} is already compressed. Leave out .gz.")
     if not target.parent.is_dir():

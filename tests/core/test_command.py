@@ -51,6 +51,16 @@ def test_an_unknown_source_does_not_stop_the_file(run, bundle_path, shop, tmp_pa
     assert "nope" in output
 
 
+def test_a_printed_mapping_and_an_encoding_can_be_given(run, tmp_path):
+    (tmp_path / "own.toml").write_text(run("mappings", "magento")[1])
+    (tmp_path / "products.csv").write_bytes("sku,name\nł,Masło\n".encode("cp1250"))
+    (tmp_path / "sets.csv").write_bytes("set_id,product_id\n1,ł\n".encode())
+    tables = ["validate", "--products", "products.csv", "--sets", "sets.csv"]
+    encodings = ["--encoding", "sets=utf-8", "--encoding", "cp1250"]
+    assert run(*tables, *encodings, "--mapping", "products=own.toml") == (0, "No problems found.\n")
+    assert "must start with its table" in run(*tables, "--mapping", "own.toml")[1]
+
+
 def test_the_demo_leaves_a_folder_of_other_files_alone(run, tmp_path):
     (tmp_path / "products.csv").write_text("mine")
     assert run("demo", "--out", ".")[0] == 1

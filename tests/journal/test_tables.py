@@ -8,6 +8,7 @@ import pytest
 import recsys
 from recsys.archive.export import Export
 from recsys.archive.stamps import last_numbers
+from recsys.catalog.cleaning import cleaned
 from recsys.changes import (
     Availability,
     DeleteProduct,
@@ -118,3 +119,9 @@ def test_events_alone_train_even_if_their_products_are_gone(host, products, retr
     host.write(SetFeedback("s", products[:1]), DeleteProduct(products[0]))
     model = recsys.load(retrain(host.state, only=()))
     assert len(model.catalog) == len(products) - 1
+
+
+def test_a_placeholder_is_no_client_in_a_change_or_in_the_journal(run):
+    change = SetFeedback("s", ["a", "b"], client_id="Guest")
+    assert cleaned(change).client_id is None
+    assert Export(run(change)).tables["sets"]["client_id"].to_list() == [None, None]

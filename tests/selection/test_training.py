@@ -43,6 +43,16 @@ def test_sets_of_one_item_get_a_plain_message(sets):
         trained(rows_of(sets))
 
 
+def test_a_return_is_no_purchase():
+    bought = rows_of([[1, 2]] * 3, quantity=[1, 0.5, None])
+    returned = [{"set_id": n, "product_id": "3", "quantity": q} for n in range(3) for q in (1, -1)]
+    returned += [{"set_id": "credit", "product_id": item, "quantity": 0} for item in "13"]
+    model = trained(bought + returned)
+    assert model.selection.label_counts[:4].tolist() == [0, 3, 3, 0]
+    assert "selection: left out 8 of 14 rows as returns, by their quantity" in model.manifest.notes
+    assert model.complete(bought[:1] + returned).equals(model.complete(bought[:1]))
+
+
 def test_one_set_is_enough_to_answer_and_to_say_that_nothing_can_be_nudged(tmp_path):
     trained(rows_of([[1, 2]])).save(tmp_path / "bundle")
     model = recsys.load(tmp_path / "bundle")

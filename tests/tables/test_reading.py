@@ -132,7 +132,7 @@ def test_a_name_is_required_but_a_frame_may_state_an_empty_one():
         ("t.csv", "\ufeff\r\n\r\n", "the file is empty"),
         ("t.jsonl", "\n", "the file is empty"),
         ("t.csv.gz", gzip.compress(b""), "the file is empty"),
-        ("t.json", "[]", "extension '.json' is unknown. Did you mean '.jsonl'"),
+        ("t.jsnl", "[]", "extension '.jsnl' is unknown. Did you mean '.jsonl'"),
         ("t.csv", "product_id,nmae\n1,a\n", "'name' is missing. The nearest name is 'nmae'"),
         ("t.csv", "a;b\n1;2\n", "Columns found: 'a', 'b'"),
         ("t.csv", "product_id,name,Name\n1,a,b\n", "both name 'name'"),

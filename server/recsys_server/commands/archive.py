@@ -9,8 +9,10 @@ from recsys.cli.arguments import (
     Assortment,
     Bundle,
     Columns,
+    Encodings,
     Events,
     Impressions,
+    Mappings,
     Offers,
     Sets,
     column_names,
@@ -36,6 +38,8 @@ def export(
         Literal["csv", "tsv", "jsonl", "parquet", "xlsx"], Option("--format")
     ] = "csv",
     column: Columns = None,
+    mapping: Mappings = None,
+    encoding: Encodings = None,
 ) -> None:
     """Turn what sidecars were told into training tables. They may be running.
 
@@ -55,7 +59,9 @@ def export(
     paths = {"products": products, "offers": offers, "impressions": impressions}
     paths |= {"assortment": assortment, "sets": sets}
     earlier = {kind: path for kind, path in paths.items() if path}
-    exported = Export(sources, earlier, column_names(column, list(earlier or paths)))
+    exported = Export(
+        sources, earlier, column_names(column, mapping, encoding, list(earlier or paths))
+    )
     for kind, target in exported.write(out, extension).items():
         say(f"Wrote {target}: {len(exported.tables[kind]):,} rows.")
     if not exported.tables:
