@@ -56,6 +56,7 @@ def _matching(task: State, config: dict, products: int) -> None:
     filed.add(verdicts["filed"]["keys"], verdicts["filed"]["values"])
     verdicts["filed"] = State.of(filed)
     verdicts["times"] = np.zeros(len(verdicts["products"]))
+    verdicts["from_format_1"] = len(verdicts["products"])
     task["equivalents"] = State(groups=np.zeros(0, np.int32), common=False)
     confirmed = verdicts["products"][verdicts["confirmed"]]
     task["label_counts"] = np.bincount(confirmed[confirmed >= 0], minlength=products)

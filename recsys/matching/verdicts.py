@@ -1,5 +1,7 @@
 """What people have said of particular offers, which no score overrides."""
 
+from dataclasses import replace
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +12,12 @@ from recsys.compute.arrays import Ragged, put
 from recsys.compute.hash_table import MultiMap
 from recsys.compute.hashing import combined, keys_of
 from recsys.compute.kernels import kernel
+from recsys.engine.batches import Candidates
+from recsys.facts.normalise import normalise_all
+from recsys.facts.reader import full_name
 from recsys.facts.tokens import text_hashes
-from recsys.matching.queries import OfferQueries
+from recsys.limits import MAX_TEXT_LENGTH
+from recsys.matching.queries import OfferColumns, OfferQueries
 from recsys.tables.cells import trimmed
 
 NO_PRODUCT = -1  # where a product's row would be
@@ -30,7 +36,7 @@ class Said(NamedTuple):
 class Verdicts:
     """Confirmed and rejected matches. Those on a listing come before those on its title."""
 
-    saved = ("filed", "products", "confirmed", "catalog_sizes", "times")
+    saved = ("filed", "products", "confirmed", "catalog_sizes", "times", "from_format_1")
 
     def __init__(self) -> None:
         self.filed = MultiMap()  # rows of the arrays below
@@ -38,6 +44,7 @@ class Verdicts:
         self.confirmed = np.zeros(0, bool)
         self.catalog_sizes = np.zeros(0, np.int32)  # how many products there were
         self.times = np.zeros(0)  # seconds; 0 is unknown
+        self.from_format_1 = 0  # how many of the first rows are filed under `_format_1_texts`
 
     def add(
         self,
@@ -91,10 +98,16 @@ class Verdicts:
 
     def _found(self, queries: OfferQueries) -> tuple[np.ndarray, np.ndarray]:
         """Offsets and verdicts of each offer: its listing's, then its title's, latest first."""
-        keys = Ragged.from_offsets(np.arange(2 * len(queries) + 1), _keys(queries).ravel())
-        offsets, verdicts = self.filed.find(keys, _MOST_VERDICTS)
-        owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-        return offsets[::2].copy(), verdicts[np.lexsort((-self.times[verdicts], owners))]
+        keys = _keys(queries)
+        if self.from_format_1:
+            earlier = _keys(replace(queries, texts=_format_1_texts(queries.offers)))
+            keys = np.stack([keys, earlier * (earlier != keys)], axis=2)
+        lookups = Ragged.from_offsets(np.arange(keys.size + 1), keys.ravel())
+        found = Candidates(*self.filed.find(lookups, _MOST_VERDICTS))
+        if self.from_format_1:
+            found = found.where((found.owners % 2 == 0) | (found.items < self.from_format_1))
+        latest_first = np.lexsort((-self.times[found.items], found.owners))
+        return found.offsets[:: prod(keys.shape[1:])].copy(), found.items[latest_first]
 
 
 def titles_are_telling(queries: OfferQueries, products: np.ndarray, precision: float) -> np.ndarray:
@@ -107,6 +120,12 @@ def titles_are_telling(queries: OfferQueries, products: np.ndarray, precision: f
     repeats = titles.with_columns(before=pl.col("product").shift().over("key")).drop_nulls()
     agree = (repeats["product"] == repeats["before"]).sum() >= precision * len(repeats) - 1
     return agree & ((queries.merchants != 0) | (len(queries) < _FEW_LABELS))
+
+
+def _format_1_texts(offers: OfferColumns) -> Ragged:
+    """Brand and title alone, with entities as they are spelt. Format 1 kept only their hashes."""
+    titles = (title and title[:MAX_TEXT_LENGTH] for title in offers["title"])
+    return normalise_all(text.replace("&", "#") for text in map(full_name, titles, offers["brand"]))
 
 
 def _keys(queries: OfferQueries) -> np.ndarray:

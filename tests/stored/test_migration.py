@@ -81,3 +81,16 @@ def test_the_other_presets_answer_as_they_did_and_take_new_products(tmp_path):
     model.apply([UpsertProduct(twin)])
     (answer,) = model.replacement.replace([recsys.ReplacementRequest("twin")])
     assert expected["source"] in [each.product_id for each in answer.substitutes]
+
+
+def test_manual_matches_hold_though_more_of_an_offer_is_read(tmp_path):
+    """Made by training format 1 on these two offers, labelled with the products a and b."""
+    model = recsys.load(unpacked("format-1-verdicts", tmp_path) / "bundle")
+    offers = [
+        {"offer_id": "1", "merchant_id": "m", "title": "the usual", "color": "red", "size": "L"},
+        {"offer_id": "2", "merchant_id": "m", "title": "salt &amp; pepper caf&eacute;"},
+    ]
+    assert model.match(offers)["product_id", "reason_code"].rows() == [
+        ("a", "manual"),
+        ("b", "manual"),
+    ]
