@@ -8,7 +8,7 @@ import recsys
 from benchmarks.ablations.slices import Slice
 from benchmarks.ablations.variants import SEEDS, Variant
 from recsys import api
-from recsys.api import Encoder, History
+from recsys.api import Encoder, SetHistory
 from recsys.engine.registry import Registry
 from recsys_plugins.encoders.set_network import SetNetwork
 
@@ -18,7 +18,7 @@ class FittedOnce(SetNetwork):
 
     name = "fitted-once"
 
-    def fit(self, history: History) -> None:
+    def fit(self, history: SetHistory) -> None:
         if not history.final:
             super().fit(history)
 

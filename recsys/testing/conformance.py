@@ -185,7 +185,7 @@ class _Checks:
         model, batch = self.suite.model, self._usual()
         history = history_of(self.suite._observing, self.pipeline, self.suite.shop)
         context = replace(model.tasks[self.pipeline].engine.context, plugins={}, origins={})
-        plugin = context.plugin(self.label, Plugin)  # a new one, with those that it uses
+        plugin: Plugin = context.plugin(self.label, Plugin)  # a new one, with those that it uses
         for each in context.plugins.values():
             each.index(np.arange(len(model.catalog)), model.catalog.table)
         for each in context.plugins.values():

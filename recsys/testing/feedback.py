@@ -38,12 +38,12 @@ def _matches(shop: Shop, added: list[str]) -> Iterator[Feedback]:
 
 
 def _verdicts(shop: Shop, added: list[str]) -> Iterator[Feedback]:
+    names = [field.name for field in fields(ReplacementFeedback)]
     for row in read_table(shop.impressions.head(_ROWS), "impressions").to_dicts():
         row["timestamp"] = row["timestamp"] and row["timestamp"].timestamp()
         row["cart_ids"] = row["cart_ids"] or ()
-        yield ReplacementFeedback(
-            **{each.name: row.get(each.name) for each in fields(ReplacementFeedback)}
-        )
+        given = {key: row[key] for key in names if key in row}
+        yield ReplacementFeedback(**given)
     for number, product_id in enumerate(added):
         yield ReplacementFeedback(product_id, added[number - 1], approved=number % 2 == 0)
 
