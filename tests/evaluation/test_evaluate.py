@@ -55,8 +55,10 @@ def test_matching_slices_count_the_offers_with_no_product(live_model, later):
         subject="product_id", category=pl.col("category").str.split(" > ").list.first()
     )
     answers = live_model.match(later.offers.drop("product_id")).with_columns(truth=truth)
-    answers = answers.with_columns(
-        subject=pl.coalesce("truth", "candidate_id"), merchant="merchant_id"
+    answers = answers.select(
+        *("truth", "candidate_id", "decision"),
+        subject=pl.coalesce("truth", "candidate_id"),
+        merchant="merchant_id",
     ).join(departments, "subject", "left")
     matched = pl.col("decision") == "match"
     right = pl.col("candidate_id").eq_missing(pl.col("truth"))
