@@ -7,6 +7,7 @@ from benchmarks import (
     cluster,
     endurance,
     features,
+    journal,
     matching,
     pressure,
     replacement,
@@ -17,7 +18,18 @@ from benchmarks.harness import Row, main
 
 
 def run(data: Path | None, quick: bool) -> Iterator[Row]:
-    for part in (matching, replacement, selection, sidecar, pressure, features, cluster, endurance):
+    parts = (
+        matching,
+        replacement,
+        selection,
+        sidecar,
+        pressure,
+        journal,
+        features,
+        cluster,
+        endurance,
+    )
+    for part in parts:
         yield from part.run(data, quick)
 
 

@@ -50,13 +50,13 @@ def measured(bundle: Path, case: Case, product_id: str) -> Row:
     ):
         shopper.get_replacements(plain)
         Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # forgets the peak
-        memory, started = resident_megabytes(process.pid), _cpu_seconds(process.pid)
+        memory, started = resident_megabytes(process.pid), cpu_seconds(process.pid)
         call, waits = pool.submit(send, client.channel, request), [0.0]
         while not call.done():
             time.sleep(0.1)
             waits += [*latencies(shopper.get_replacements, [plain], warm_up=0)]
         added = resident_megabytes(process.pid, "VmHWM") - memory
-        detail = f"{_cpu_seconds(process.pid) - started:.2f} s of CPU"
+        detail = f"{cpu_seconds(process.pid) - started:.2f} s of CPU"
         detail += f", and a query waited {max(waits) * 1e3:,.0f} ms at most"
         if isinstance(error := call.exception(), grpc.RpcError):
             detail += f". Refused: {error.details()}"
@@ -71,7 +71,7 @@ def send(channel: grpc.Channel, request: Any) -> bytes:
     return channel.unary_unary(path)(request.SerializeToString(), timeout=120)
 
 
-def _cpu_seconds(pid: int) -> float:
+def cpu_seconds(pid: int) -> float:
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 

@@ -67,7 +67,7 @@ class Event(NamedTuple):
     writer: str  # one run of one sidecar
     number: int  # from 1
     kind: str
-    change: dict[str, Any]
+    change: Mapping[str, Any]
 
     @property
     def table(self) -> str:
@@ -84,7 +84,10 @@ class Event(NamedTuple):
 
     def line(self) -> bytes:
         """As it is stored. It holds no line break."""
-        return to_json(self._asdict())
+        time, writer, number, kind, change = self
+        return to_json(
+            {"time": time, "writer": writer, "number": number, "kind": kind, "change": change}
+        )
 
 
 def new_writer() -> str:
@@ -109,10 +112,10 @@ def lines_of(events: Iterable[Event]) -> bytes:
     return b"".join([event.line() + b"\n" for event in events])
 
 
-def described(change: Change, *, is_new: bool = False) -> tuple[str, dict[str, Any]]:
+def described(change: Change, *, is_new: bool = False) -> tuple[str, Mapping[str, Any]]:
     """An event's kind and content. `is_new` says that an upsert adds its product."""
     if isinstance(change, UpsertProduct):
-        return "addition" if is_new else "edit", dict(change.fields)
+        return "addition" if is_new else "edit", change.fields
     if isinstance(change, ForgetClient):
         return "erasure", {"digest": client_digest(change.client_id)}
     return _KIND_OF[type(change)], _given(change)
@@ -125,7 +128,7 @@ def change_of(event: Event) -> Change:
         change = UpsertProduct(given)
     elif event.kind == "verdict":
         offer = _record(Offer, {"title": None} | given["offer"])
-        given = {"product_id": None} | given | {"offer": offer}
+        given = {"product_id": None, **given, "offer": offer}
     return dated(change or _record(_PLAIN[event.kind], given), event)
 
 

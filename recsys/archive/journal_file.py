@@ -62,6 +62,10 @@ class JournalReader:
         for row, body in self._db.execute(f"SELECT rowid, body FROM {table} {clause}", values):
             yield from self._parsed(table, row, body, least=1)
 
+    def feedback(self) -> Iterator[Event]:
+        """In order, which an index gives without sorting."""
+        return self.events("feedback", "ORDER BY time, writer, number")
+
     def product_ids(self) -> list[str]:
         """The products that have events, in the order of their first."""
         firsts = self._db.execute("SELECT min(time), product_id FROM catalog GROUP BY product_id")

@@ -83,7 +83,7 @@ def _assortment(events: Sequence[Event], base: pl.DataFrame, held: Coverage) -> 
 
 def _impressions(events: Sequence[Event], base: pl.DataFrame, held: Coverage) -> pl.DataFrame:
     rows = [
-        event.change | {"timestamp": _time(event)} | _stamp(event)
+        {**event.change, "timestamp": _time(event), **_stamp(event)}
         for event in events
         if event not in held
     ]
@@ -132,8 +132,8 @@ def _offers(events: Sequence[Event], base: pl.DataFrame, held: Coverage) -> pl.D
             row |= {"candidate_id": verdict.get("product_id")}
         row |= {name: verdict[name] for name in ("bundle_id", "rank") if name in verdict}
         rows.append(row | _MANUAL | {TIME: event.time} | _stamp(event))
-    if rows and len(base) and "product_id" not in base.columns:
-        raise TableError("offers: training needs the column 'product_id'")
+    if rows and len(base) and not {"product_id", "verdict"} & set(base.columns):
+        raise TableError("offers: training needs the column 'product_id', or 'verdict'")
     return _joined(base, "offers", rows)
 
 

@@ -17,10 +17,11 @@ Cleaned = TypeVar("Cleaned", bound=Change)
 
 
 def cleaned(change: Cleaned) -> Cleaned:
-    """A copy with its text trimmed. A product's other columns are left to the table's reader."""
+    """The change with its text trimmed. A product's other columns are left to `read_table`."""
     if isinstance(change, UpsertProduct):
-        product_id = change.fields.get("product_id")
-        product_id = product_id if product_id is None else trimmed(text_of(product_id) or "")
+        given = change.fields.get("product_id")
+        if given is None or (product_id := trimmed(text_of(given) or "")) == given:
+            return change
         return type(change)({**change.fields, "product_id": product_id}, change.added)
     # Taken for "not given", these would mean every retailer, and that there is no product.
     if isinstance(change, Availability):

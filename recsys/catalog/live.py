@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any, Protocol
 
 import numpy as np
@@ -33,6 +33,7 @@ _LEARNER: dict[type, str] = {
     ReplacementFeedback: "replacement",
     SetFeedback: "selection",
 }
+_Reader = Callable[[Sequence[Mapping[str, Any]]], pl.DataFrame]
 _log = logging.getLogger(__name__)
 
 
@@ -51,7 +52,9 @@ class Pipeline(Protocol):
 class Checked(list[Change]):
     """Changes as they will be applied. Applying these reads no product a second time."""
 
-    runs: list[tuple[type, list[Any], pl.DataFrame | None]]  # of one kind, with its products
+    runs: list[
+        tuple[type, list[Any], pl.DataFrame | None]
+    ]  # of one kind, with the products that change
 
 
 class LiveChanges:
@@ -80,7 +83,7 @@ class LiveChanges:
             changes = self._prepared(changes, read_accepted)
         with self._applying, self.lock.writing():
             for kind, run, products in changes.runs:
-                if products is not None:
+                if kind is UpsertProduct:
                     self._upsert(run, products)
                 elif kind in (DeleteProduct, Availability):
                     self._restock(run)
@@ -103,25 +106,45 @@ class LiveChanges:
                 self.catalog.merge_edits()
             yield
 
-    def _prepared(self, changes: Sequence[Change], read: Callable[[Any], pl.DataFrame]) -> Checked:
+    def _prepared(self, changes: Sequence[Change], read: _Reader) -> Checked:
         prepared = Checked(changes)
         prepared.runs = []
+        touched: set[str] = set()  # by the changes so far, so the catalog does not show it yet
         for kind, group in groupby(changes, type):
             run: list[Any] = list(group)
-            products = None
-            if kind is UpsertProduct:
-                latest = {each.fields.get("product_id"): each.fields for each in run}
-                # With every column that the catalog was trained on, which a plugin may read.
-                tables = [self.catalog.table.clear(), read(list(latest.values()))]
-                products = pl.concat(tables, how="diagonal", rechunk=True)
+            products = self._changed(run, touched, read) if kind is UpsertProduct else None
+            if kind is DeleteProduct:
+                touched.update(each.product_id for each in run)
             prepared.runs.append((kind, run, products))
         return prepared
+
+    def _changed(
+        self, upserts: Sequence[UpsertProduct], touched: set[str], read: _Reader
+    ) -> pl.DataFrame | None:
+        """The products that differ from the catalog's. Indexing the others would cost memory."""
+        latest: dict[Any, Any] = {each.fields.get("product_id"): each.fields for each in upserts}
+
+        def differ(products: Sequence[Mapping[str, Any]]) -> list[bool]:
+            with self.lock:
+                held = zip(products, self.catalog.holds(products), strict=True)
+            return [not same or each["product_id"] in touched for each, same in held]
+
+        # Most are equal as they were sent, and need not be read. Others are once they are read.
+        given = list(latest.values())
+        if not (given := list(compress(given, differ(given)))):
+            return None
+        products = read(given)
+        products = products.filter(differ(products.to_dicts()))
+        touched.update(products["product_id"])
+        # With every column that the catalog was trained on, which a plugin may read.
+        return pl.concat([self.catalog.table.clear(), products], how="diagonal", rechunk=True)
 
     def _check_references(self, changes: Sequence[Change]) -> None:
         added, retailers = set(), set(self.stock.retailer_ids)
         for change in changes:
             if isinstance(change, UpsertProduct):
                 added.add(change.fields.get("product_id"))
+                continue
             if isinstance(change, Availability):
                 self._check_stock(change, retailers)
             for field, product_id in _references(change):
@@ -137,26 +160,15 @@ class LiveChanges:
                 raise UnknownIdError("retailer_id", f"no assortment names {retailer[:80]!r}")
             retailers.add(retailer)
 
-    def _upsert(self, upserts: Sequence[UpsertProduct], products: pl.DataFrame) -> None:
-        """A product that is as it was is not indexed again, which would cost memory each time."""
+    def _upsert(self, upserts: Sequence[UpsertProduct], changed: pl.DataFrame | None) -> None:
         self.catalog.added |= {e.fields["product_id"]: e.added for e in upserts if e.added}
-        found = list(map(self.catalog.find, products["product_id"].to_list()))
-        known = [row for row in found if row is not None]
-        for row in known:
-            self.stock.product_replaced(row)
-        self.stock.refresh(np.array(known, np.int64))
-        before = iter(self.catalog.products(known))
-        changed = [
-            row is None or _given(next(before)) != _given(product)
-            for row, product in zip(found, products.iter_rows(named=True), strict=True)
-        ]
-        if any(changed):
-            self._index(products.filter(changed))
+        find = self.catalog.find
+        self.stock.products_replaced(find(e.fields["product_id"], deleted=True) for e in upserts)
+        if changed is not None and len(changed):
+            self._index(changed)
 
     def _index(self, products: pl.DataFrame) -> None:
         rows = self.catalog.upsert(products)
-        for row in rows.tolist():
-            self.stock.product_replaced(row)
         self.stock.refresh(rows)
         try:
             for task in self.tasks.values():
@@ -201,10 +213,6 @@ def _read_products(products: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
         return read_table(products, "products")
     except TableError as error:
         raise RequestError("products", str(error)) from None
-
-
-def _given(product: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in product.items() if value is not None}
 
 
 def _references(change: Change) -> Iterator[tuple[str, str]]:

@@ -117,11 +117,22 @@ class Catalog:
         """One product's columns as they are now."""
         return self._edits.get(row) or self.table.row(row, named=True)
 
-    def products(self, rows: Sequence[int]) -> list[dict[str, Any]]:
-        """As `product`, for many rows at once."""
-        unedited = [row for row in rows if row not in self._edits]
-        trained = self.table[pl.Series(unedited, dtype=pl.UInt32)].iter_rows(named=True)
-        return [self._edits.get(row) or next(trained) for row in rows]
+    def holds(self, products: Sequence[Mapping[str, Any]]) -> list[bool]:
+        """Whether each is in the catalog, value for value. A missing column is an empty one."""
+        rows = [self.find(product.get("product_id")) for product in products]
+        unedited = [row for row in rows if row is not None and row not in self._edits]
+        table = self.table[pl.Series(unedited, dtype=pl.UInt32)]
+        filled = [column for column in table if column.count()]
+        names = [column.name for column in filled]
+        trained, known = zip(*(column.to_list() for column in filled), strict=True), set(names)
+        held = []
+        for row, product in zip(rows, products, strict=True):
+            if row is None or row in self._edits:
+                held.append(row is not None and _given(self._edits[row]) == _given(product))
+            else:
+                same = tuple(map(product.get, names)) == next(trained)
+                held.append(same and (product.keys() <= known or _given(product).keys() <= known))
+        return held
 
     def upsert(self, products: pl.DataFrame) -> np.ndarray:
         """Add or replace products, whose ids are distinct. Returns their rows."""
@@ -163,6 +174,10 @@ class Catalog:
         self.prices = put(self.prices, rows, products["price"].to_numpy())
         self.popularity = put(self.popularity, rows, products["popularity"].fill_null(0))
         self.store_brand = put(self.store_brand, rows, products["store_brand"].fill_null(False))
+
+
+def _given(product: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in product.items() if value is not None}
 
 
 def _category_codes(categories: Sequence[str | None]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -98,9 +99,13 @@ class Stock:
         if price is not None:
             self._prices[key][row] = price
 
-    def product_replaced(self, row: int) -> None:
+    def products_replaced(self, rows: Iterable[int | None]) -> None:
         """A product's own new price outranks an earlier one set for all retailers."""
-        self._prices[None].pop(row, None)
+        prices = self._prices[None]
+        if ended := list(prices and prices.keys() & rows):
+            for row in ended:
+                del prices[row]
+            self.refresh(np.array(ended, np.int64))
 
     def refresh(self, rows: np.ndarray) -> None:
         """Bring the cached shelves up to date for products that changed."""

@@ -4,6 +4,7 @@ import random
 import sqlite3
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 import recsys
 from recsys.archive.coverage import Coverage
 from recsys.archive.events import change_of
-from recsys.archive.journal_file import ARCHIVE, FILE
+from recsys.archive.journal_file import ARCHIVE, FILE, JournalReader, snapshot
 from recsys.archive.reading import EventLog
 from recsys.changes import (
     Availability,
@@ -102,12 +103,24 @@ def test_edits_and_stock_take_room_in_proportion_to_the_catalog(journal):
     assert journal.entries <= 10
 
 
+def test_an_upsert_that_restores_a_product_within_one_write_counts(host, products):
+    original = UpsertProduct(host.model.product(products[0]))
+    renamed = UpsertProduct(original.fields | {"name": "Renamed"})
+    host.write(renamed, Availability(products[1], True), original)
+    assert host.model.product(products[0]) == original.fields
+    host.write(DeleteProduct(products[0]), original)
+    assert host.has(products[0])
+    host.write(UpsertProduct(original.fields | {"shade": "red"}))
+    host.write(original)
+    assert host.model.product(products[0]).get("shade") is None
+
+
 def test_an_unchanged_product_is_journalled_but_not_indexed_again(host, products, retrain):
     same = [UpsertProduct(host.model.product(each)) for each in products]
-    texts = host.model.catalog.texts
+    same[1] = UpsertProduct(same[1].fields | {"name": f" {same[1].fields['name']} "})
     host.write(Availability(products[0], True, None, 99.0))
     host.write(*same)
-    assert host.model.catalog.texts is texts
+    assert host.model.catalog.edit_count == 0
     assert host.model.stock.shelf().prices[0] == same[0].fields["price"]
     renamed = [change.fields | {"name": "Renamed"} for change in same]
     host.serve(retrain(products=renamed))
@@ -163,6 +176,17 @@ def test_a_locked_journal_is_not_called_a_full_disk(journal):
         journal.append([impression("ab", "long" * 10_000)])
     journal.append([impression("ab", "taken")])
     assert impressions_in(journal.folder) == {"taken": 1}
+
+
+def test_a_replay_needs_no_temporary_file(journal):
+    verdict = MatchFeedback(recsys.Offer("Tea", description="long " * 100), None, True)
+    journal.append([verdict] * 9000)
+    journal.settle()
+    with snapshot(journal.folder) as db:
+        verdicts = JournalReader(db, journal.folder).feedback()
+        next(verdicts)
+        opened = [str(each.resolve()) for each in Path("/proc/self/fd").iterdir()]
+        assert [name for name in opened if "etilqs" in name] == []  # how SQLite names them
 
 
 def test_a_backup_finishes_under_constant_writes(journal, tmp_path):

@@ -114,6 +114,14 @@ def test_training_counts_an_event_once_however_often_it_is_given(host, products,
     assert host.journal.feedback == 0
 
 
+def test_verdicts_from_a_sidecar_join_a_table_of_verdicts(host, products, retrain):
+    host.write(MatchFeedback(TEA, products[0], True))
+    reviewed = {"offer_id": "o", "title": "Pot", "candidate_id": products[1], "verdict": "yes"}
+    model = recsys.load(retrain(host.state, only="matching", offers=[reviewed]))
+    matches = model.matching.match([TEA, recsys.Offer("Pot", "o")])
+    assert [match.product_id for match in matches] == products[:2]
+
+
 def test_events_alone_train_even_if_their_products_are_gone(host, products, retrain):
     host.write(impression(products, "gone"), MatchFeedback(TEA, products[0], True))
     host.write(SetFeedback("s", products[:1]), DeleteProduct(products[0]))

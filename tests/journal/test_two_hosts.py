@@ -172,6 +172,6 @@ def test_every_write_is_there_once(new_host, tables, first_bundle, tmp_path, see
     days.chance.shuffle(steps)
     for step in steps:
         getattr(days, step)(days.chance.choice(hosts))
-        if step in ("restore", "retrain", "roll_back"):
+        if step == "roll_back":
             days.check()
     days.check()

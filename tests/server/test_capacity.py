@@ -80,6 +80,6 @@ def test_only_a_heavy_write_is_applied_in_parts(live_model, monkeypatch, letters
     monkeypatch.setattr(live_model, "apply", counted)
     fields = {"name": "Belt", "description": "a" * letters}
     changes = [UpsertProduct(fields | {"product_id": f"new-{number}"}) for number in range(1000)]
-    apply_write(live_model, live_model.check(changes))
+    apply_write(live_model, live_model.check(changes), len(repr(changes)))
     assert live_model.catalog.ids[before:] == [f"new-{number}" for number in range(1000)]
     assert (counts == [1000]) == whole

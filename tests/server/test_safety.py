@@ -38,7 +38,7 @@ def refusal(bundle, folder, *flags):
 def test_the_socket_and_the_state_are_the_owners_alone(sidecar):
     assert mode_of(sidecar.address) == 0o600
     assert mode_of(sidecar.state) == 0o700
-    assert {mode_of(file) for file in sidecar.state.iterdir()} == {0o600}
+    assert {mode_of(each) for each in sidecar.state.rglob("*")} == {0o600, 0o700}
 
 
 def test_a_second_sidecar_refuses_to_start(sidecar, bundle_path, tmp_path):

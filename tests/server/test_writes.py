@@ -40,6 +40,31 @@ def test_allergens_come_as_fields_or_as_attributes(sidecar):
     assert second.allergens == ["milk", "soy"]
 
 
+def test_an_id_is_cleaned_as_in_a_file(sidecar):
+    sidecar.upsert({"product_id": "\ufeffmarked", "name": "First"})
+    sidecar.upsert({"product_id": "marked", "name": "Second"})
+    assert sidecar.product(" marked").name == "Second"
+    with fails("INVALID_ARGUMENT", "products[0].product_id"):
+        sidecar.upsert({"product_id": "\u200b", "name": "Blank"})
+    with fails("INVALID_ARGUMENT", "products[0].price"):
+        sidecar.upsert({"product_id": "dear", "name": "Dear", "price": 1e308})
+
+
+def test_metrics_say_how_each_bundle_fares(sidecar, shop, popular):
+    shown = {"bundle_id": "0123456789abcdef", "rank": 2}
+    events = [approval(*popular[2:4], approved=each, **shown) for each in (True, True, True, False)]
+    sidecar.record(*events, *events)
+    assert sidecar.metric("recsys_approval_rate", bundle_id=shown["bundle_id"]) == 0.75
+
+    served = {"bundle_id": sidecar.status().bundle_id, "pipeline": "replacement"}
+    names = ("recsys_lists_total", "recsys_empty_lists_total")
+    lists, empty = (sidecar.metric(name, **served) for name in names)
+    assert sidecar.replacements(popular[0]).replacements
+    everything = [*shop.products["product_id"], "007", "marked"]
+    assert not sidecar.replacements(popular[0], unavailable_ids=everything).replacements
+    assert sidecar.metric("recsys_empty_list_share", **served) == (empty + 1) / (lists + 2)
+
+
 def test_a_batch_is_all_or_nothing(sidecar, popular):
     before = sidecar.status().journal_entries
     with fails("INVALID_ARGUMENT", "products[1].name"):
@@ -73,6 +98,8 @@ A_PAIR = {"source_id": "a", "candidate_id": "b"}
         ({"match": {"offer": {"title": "Tea"}}}, "match.confirmed"),
         ({"match": {"offer": {"title": "Tea"}, "confirmed": False}}, "match.product_id"),
         ({"match": {"confirmed": True}}, "match.offer"),
+        ({"match": {"offer": {"title": "\ufeff"}, "confirmed": True}}, "match.offer"),
+        ({"set": A_SET | {"set_id": "\ufeff"}}, "set.set_id"),
         ({"set": A_SET | {"kept_ids": ["b"]}}, "set.kept_ids"),
         ({"set": A_SET | {"context": {"Set ID": "b"}}}, "set.context"),
         ({"set": A_SET | {"timestamp": {"seconds": 1_700_000_000_000}}}, "set.timestamp"),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
 
 from recsys.errors import RequestError
@@ -28,11 +28,13 @@ Rule = Callable[[Any], object]  # raises a RequestError whose field is relative 
 
 def check(message: Message) -> None:
     """Refuse long texts, long lists, and numbers that are negative or not finite."""
-    for field, value in message.ListFields():
-        try:
-            _rule(field)(value)
-        except RequestError as error:
-            raise within(field.name, error) from None
+    is_short = message.ByteSize() <= MAX_ITEMS  # so no text or list of its own is too long
+    for name, rule in _rules(message.DESCRIPTOR, is_short):
+        if value := getattr(message, name):
+            try:
+                rule(value)
+            except RequestError as error:
+                raise within(name, error) from None
 
 
 def check_count(items: Any, field: str) -> None:
@@ -51,6 +53,13 @@ def within(place: str, error: RequestError) -> RequestError:
     """The same error, with its field named from further out."""
     joint = "" if error.field[:1] in ("", "[") else "."
     return type(error)(f"{place}{joint}{error.field}", error.problem)
+
+
+@cache
+def _rules(message: Descriptor, without_text: bool) -> list[tuple[str, Rule]]:
+    """For each field that can break a limit."""
+    exempt = (FieldDescriptor.TYPE_BOOL, FieldDescriptor.TYPE_STRING if without_text else None)
+    return [(field.name, _rule(field)) for field in message.fields if field.type not in exempt]
 
 
 @cache

@@ -34,6 +34,8 @@ _CLOCK_SKEW = 86_400  # seconds that an event may lie in the future
 # A product's fields that may also come among its attributes, where shops keep such details.
 _DETAILS = {"allergens", "traces", "ingredients", "color", "condition", "gender", "age_group"}
 _DETAILS |= {"multipack", "item_group_id"}
+_FIELD_NAMES = {field: field.name for field in catalog.Product.DESCRIPTOR.fields}
+_LISTS = ("tags", "allergens", "traces")
 Result = TypeVar("Result")
 
 
@@ -117,14 +119,15 @@ def _key(method: str, key: str) -> str:
 
 
 def _upsert(message: catalog.Product) -> Change:
-    fields = {field.name: value for field, value in message.ListFields()}
-    fields["product_id"] = required(message.product_id, "product_id")
-    required(message.name, "name")
-    for name in fields.keys() & {"tags", "allergens", "traces"}:
-        fields[name] = fields[name][:]
-    given = fields.pop("attributes", {})
-    attributes = _extra_columns(given, "products", "attributes", _DETAILS - fields.keys())
-    return UpsertProduct(fields | attributes)
+    fields = {_FIELD_NAMES[field]: value for field, value in message.ListFields()}
+    fields["product_id"] = required(fields.get("product_id", ""), "product_id")
+    required(fields.get("name", ""), "name")
+    for name in _LISTS:
+        if name in fields:
+            fields[name] = fields[name][:]
+    if given := fields.pop("attributes", None):
+        fields |= _extra_columns(given, "products", "attributes", _DETAILS - fields.keys())
+    return UpsertProduct(fields)
 
 
 def _availability(message: catalog.AvailabilityChange) -> Change:

@@ -33,7 +33,7 @@ class Replay:
         product_ids = snapshot.product_ids()
         for start in range(0, len(product_ids), _BATCH):
             self._catalog(snapshot.of_products(product_ids[start : start + _BATCH]))
-        self._feedback(snapshot.events("feedback", "ORDER BY time, writer, number"))
+        self._feedback(snapshot.feedback())
 
     def catch_up(self, journal: Journal, events: Sequence[Event]) -> None:
         """Events that the journal has and the model has not. The caller holds its lock."""
@@ -48,6 +48,8 @@ class Replay:
     def restock(self, journal: Journal, events: Sequence[Event]) -> None:
         """Give products that were just added their stock from before the bundle dropped them."""
         added = {event.change["product_id"]: event for event in events if event.kind == "addition"}
+        if not added:
+            return
         earlier = journal.indexed_events(list(added))
         stocked = {event.change["product_id"] for event in earlier if event.kind == "stock"}
         self.catch_up(journal, [added[product_id] for product_id in stocked])

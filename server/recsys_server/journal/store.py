@@ -30,6 +30,7 @@ class Receipt(NamedTuple):
     """A write, and what it takes to undo it."""
 
     events: list[Event]
+    size: int  # in bytes
     row: int | None
     keys: list[bytes]
 
@@ -113,10 +114,11 @@ class Journal:
                     " Train on them and reload, or raise --journal-limit."
                 )
             run = Run(self._writer, self._number + 1, self._number + len(events), events)
+            lines = lines_of(events)
             try:
                 with self._transaction():
                     add = "INSERT INTO outbox VALUES (?, ?, ?, ?)"
-                    row = self._db.execute(add, [*run[:3], lines_of(events)]).lastrowid
+                    row = self._db.execute(add, [*run[:3], lines]).lastrowid
                     self._remember(digests)
             except Exception:
                 self._writer, self._number = new_writer(), 0  # it may have reached the disk
@@ -124,7 +126,7 @@ class Journal:
             self._number = run.last
             self._add_recent(run)
             self.unarchived += len(events)
-            return Receipt(events, row, digests)
+            return Receipt(events, len(lines), row, digests)
 
     def undo(self, receipt: Receipt) -> None:
         """Take back the latest write, which was not acknowledged. Its numbers stay taken."""

@@ -126,7 +126,7 @@ class Served:
         for change, event in zip(changes, receipt.events, strict=True):
             dated(change, event)
         try:
-            apply_write(self.model, changes)
+            apply_write(self.model, changes, receipt.size)
             self._replay.restock(self.journal, receipt.events)
         except Exception:
             # A change that breaks a plugin would break every later start too. Take it back, and

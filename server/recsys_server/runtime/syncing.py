@@ -4,13 +4,15 @@ import threading
 import time
 from contextlib import suppress
 
-from recsys.errors import RecsysError
+from recsys.errors import ArchiveError, RecsysError, StoreError
+from recsys_server.errors import JournalBusyError
 from recsys_server.runtime.logs import log, safe_text
 from recsys_server.runtime.served import Served
 
 # An archive beside the journal is no safer than the journal, so it gets few and large segments.
 _LOCAL_SECONDS = 600
 _LOCAL_EVENTS = 20_000
+_DAMAGE_SECONDS = 600
 
 
 class Syncing:
@@ -21,6 +23,7 @@ class Syncing:
         self.problem = ""  # what was wrong in the latest round
         self._seconds, self._drain_seconds = seconds, drain_seconds
         self._shipped = time.monotonic()
+        self._erase_after, self._erasure_problem = 0.0, ""
         self._wake, self._stopping = threading.Event(), False
         self._rounds = threading.Condition()
         self._started = self._finished = 0
@@ -31,7 +34,7 @@ class Syncing:
     def finish_erasures(self, timeout: float) -> bool:
         """Run a round now. Whether, within the time, no file holds a forgotten client."""
         with self._rounds:
-            wanted = self._started + 1
+            wanted, self._erase_after = self._started + 1, 0.0
             self._wake.set()
             if not self._rounds.wait_for(lambda: self._finished >= wanted, timeout):
                 return False
@@ -64,27 +67,48 @@ class Syncing:
             log.warning("writes stay in the journal until the next start", cause=str(error))
 
     def _round(self) -> str:
-        served, journal, archiver = self.served, self.served.journal, self.served.archiver
+        """Returns the first problem. Only a store that is down stops the later steps."""
+        problems = []
+        with self.served.upkeep:
+            for step in (self._exchange, self._follow_publication, self._erase):
+                try:
+                    step()
+                except Exception as error:
+                    problems.append(safe_text(error))
+                    if isinstance(error, StoreError):
+                        break
+                    if not isinstance(error, RecsysError):
+                        log.error("sync failed", exc_info=error)
+            problems += self.served.archiver.unreadable.values()
+        self.served.check_room()
+        return next(filter(None, [*problems, self._erasure_problem]), "")
+
+    def _exchange(self) -> None:
+        journal, archiver = self.served.journal, self.served.archiver
+        journal.settle()
+        with suppress(JournalBusyError):  # an export is reading it
+            journal.wipe()
+        self.served.pull()  # first, so that no client is shipped who was forgotten elsewhere
         waited = time.monotonic() - self._shipped
-        try:
-            with served.upkeep:
-                journal.settle()
-                journal.wipe()
-                served.pull()  # first, so that no client is shipped who was forgotten elsewhere
-                if archiver.shared or waited > _LOCAL_SECONDS or journal.unarchived > _LOCAL_EVENTS:
-                    archiver.ship()
-                    self._shipped = time.monotonic()
-                if served.bundles.is_outdated(served.model.manifest.bundle_id):
-                    with suppress(Exception):  # logged, and the old bundle goes on serving
-                        served.reload()
-                archiver.erase()
-        except Exception as error:
-            if not isinstance(error, RecsysError):
-                log.error("sync failed", exc_info=error)
-            return safe_text(error)
-        finally:
-            served.check_room()
-        return next(iter(archiver.unreadable.values()), "")
+        if archiver.shared or waited > _LOCAL_SECONDS or journal.unarchived > _LOCAL_EVENTS:
+            archiver.ship()
+            self._shipped = time.monotonic()
+
+    def _follow_publication(self) -> None:
+        if self.served.bundles.is_outdated(self.served.model.manifest.bundle_id):
+            with suppress(Exception):  # logged, and the old bundle goes on serving
+                self.served.reload()
+
+    def _erase(self) -> None:
+        if time.monotonic() >= self._erase_after:
+            try:
+                self._erasure_problem = ""
+                self.served.archiver.erase()
+            except StoreError:
+                raise
+            except ArchiveError as error:  # a damaged segment, and each try reads all the others
+                self._erasure_problem = str(error)
+                self._erase_after = time.monotonic() + _DAMAGE_SECONDS
 
     def _report(self, problem: str) -> None:
         if problem and not self.problem:
