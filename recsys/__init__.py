@@ -7,6 +7,9 @@ from recsys.errors import RecsysError
 from recsys.requests import Offer, PrefillRequest, ReplacementRequest, SetRequest
 
 if TYPE_CHECKING:
+    from recsys.curation.duplicates import duplicates
+    from recsys.curation.grouping import group
+    from recsys.curation.proposals import proposals
     from recsys.curation.updating import update
     from recsys.evaluation.run import evaluate
     from recsys.model import Model, load
@@ -19,8 +22,11 @@ __all__ = [
     "RecsysError",
     "ReplacementRequest",
     "SetRequest",
+    "duplicates",
     "evaluate",
+    "group",
     "load",
+    "proposals",
     "train",
     "update",
 ]
@@ -32,6 +38,9 @@ _MODULES = {
     "train": "training",
     "evaluate": "evaluation.run",
     "update": "curation.updating",
+    "group": "curation.grouping",
+    "proposals": "curation.proposals",
+    "duplicates": "curation.duplicates",
 }
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -124,15 +125,19 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write a bundle, live changes included. One that is there stays whole until replaced."""
-        with self._live.paused(), replacing(Path(path)) as folder:
+        with self.paused(), replacing(Path(path)) as folder:
             for place, owner in {"catalog": self.catalog, **self._stateful()}.items():
                 state.save(owner, folder, place)
             self.manifest.derived_by = code_digest(self.manifest, self.registry)
             self.manifest.write(folder)
 
+    def paused(self) -> AbstractContextManager[None]:
+        """Hold up live changes, but not queries. Meanwhile `catalog.table` has every edit."""
+        return self._live.paused()
+
     def rebuilt(self) -> "Model":
         """This model with indexes and facts made afresh. They share arrays: use only the result."""
-        with self._live.paused():
+        with self.paused():
             owners = {"catalog": self.catalog, **self._stateful()}
             states = {place: state.lasting(owner) for place, owner in owners.items()}
         return _restored(Contents(self.manifest, states, rebuild=True), self.registry)

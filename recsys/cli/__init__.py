@@ -21,8 +21,10 @@ app = typer.Typer(
 for command in (
     learning.validate,
     learning.train,
-    curation.update,
     answers.match,
+    curation.group,
+    curation.duplicates,
+    curation.update,
     answers.replace,
     answers.score,
     answers.complete,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from recsys.cli.arguments import (
     Assortment,
@@ -12,9 +12,60 @@ from recsys.cli.arguments import (
     Encodings,
     Events,
     Mappings,
+    Out,
     column_names,
 )
 from recsys.cli.display import say
+from recsys.errors import TableError
+
+
+def group(
+    bundle: Bundle,
+    offers: Annotated[Path, Argument(help="Offers that have no product, or the output of match.")],
+    out: Out,
+    proposals: Annotated[
+        Path | None, Option(help="Also write a products table, with a row for each group.")
+    ] = None,
+    column: Columns = None,
+    mapping: Mappings = None,
+    encoding: Encodings = None,
+) -> None:
+    """Put together the offers of each product that the catalog lacks.
+
+    \b
+    Example:
+      recsys group bundle matches.csv --out groups.csv --proposals new-products.csv
+    """
+    import recsys
+    from recsys.compute.progress import show_progress
+    from recsys.tables import write_table
+
+    _check_distinct(offers, out, proposals)
+    with show_progress():
+        columns = column_names(column, mapping, encoding, ["offers"])["offers"]
+        groups = recsys.group(recsys.load(bundle), offers, columns=columns)
+    write_table(groups, out)
+    say(f"Wrote {len(groups):,} offers in {groups['group_id'].n_unique():,} groups to {out}.")
+    if proposals:
+        write_table(products := recsys.proposals(groups), proposals)
+        say(f"Wrote {len(products):,} proposed products to {proposals}.")
+
+
+def duplicates(bundle: Bundle, out: Out) -> None:
+    """List the pairs of the catalog's products that are probably one, with reasons.
+
+    \b
+    Example:
+      recsys duplicates bundle --out duplicates.xlsx
+    """
+    import recsys
+    from recsys.compute.progress import show_progress
+    from recsys.tables import write_table
+
+    with show_progress():
+        pairs = recsys.duplicates(recsys.load(bundle))
+    write_table(pairs, out)
+    say(f"Wrote {len(pairs):,} pairs to {out}.")
 
 
 def update(
@@ -50,3 +101,11 @@ def update(
         if note.startswith(updating.NOTE):
             say(f"Note: {note.removeprefix(updating.NOTE)}")
     say(f"Wrote {out}: {', '.join(model.tasks)} over {model.catalog.alive.sum():,} products.")
+
+
+def _check_distinct(*paths: Path | None) -> None:
+    """No output may replace the input, or another output."""
+    named = [path.resolve() for path in paths if path]
+    for path in named:
+        if named.count(path) > 1:
+            raise TableError(f"{path} is named twice, and would be replaced. Choose another name.")

@@ -33,6 +33,7 @@ class Plugin(ABC, Generic[Labels]):
     pipelines: ClassVar[Sequence[str]] = ("matching", "replacement", "selection")
     saved: ClassVar[Sequence[str]] = ()  # attributes that were learned, which a bundle keeps
     derived: ClassVar[Sequence[str]] = ()  # attributes that it stores only to save `rebuild`'s time
+    portable: ClassVar[Sequence[str]] = ()  # those of both that hold for another catalog too
     Options: ClassVar[type[settings.Options]] = settings.Options
 
     def __init__(self, label: str, options: Any, context: Context) -> None:

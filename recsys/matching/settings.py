@@ -42,6 +42,7 @@ class MatchingSettings(PipelineSettings):
     proofs: dict[str, str] = {}  # settle a match, the first one first
     vetoes: dict[str, str] = {}  # send a match to review
     doubted_proofs: list[str] = []  # lapse if labels show them to be imprecise
+    weak_vetoes: list[str] = []  # in grouping, other offers may outweigh these
     folds: int = Field(10, ge=1, le=20)  # each gives examples from plugins fitted on the rest
     most_examples: int = Field(60_000, ge=100)
     new_share: float = Field(0.3, ge=0, le=1)  # of products, whose known offers a fold hides

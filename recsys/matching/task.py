@@ -20,6 +20,7 @@ from recsys.matching.decisions import OUTCOME, Decided, Decider, Decisions, Outc
 from recsys.matching.duplicates import Duplicates, Equivalents
 from recsys.matching.history import OfferHistory
 from recsys.matching.labels import cases_of, rejections_first
+from recsys.matching.merchants import merchant_pairs
 from recsys.matching.pairs import judge_pairs
 from recsys.matching.queries import (
     OFFER_SCHEMA,
@@ -46,7 +47,7 @@ class Matching(Task):
 
     name = "matching"
     Settings = MatchingSettings
-    given = ("verdicts", "equivalents")
+    given = ("verdicts", "equivalents", "merchant_pairs")
     saved = (*Task.saved, "decider")
     derived = ("duplicates",)
 
@@ -56,6 +57,7 @@ class Matching(Task):
         self.rules = Rules(self.settings.rules, self.catalog)
         self.verdicts = Verdicts()
         self.duplicates, self.equivalents = Duplicates(), Equivalents()
+        self.merchant_pairs = [0, 0]
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         """Take in products that are new or changed."""
@@ -163,6 +165,7 @@ class Matching(Task):
         labels = rejections_first(labels.drop(_ROW))
         self._remember(labels.filter(pl.col("manual").fill_null(True)))
         cases = cases_of(labels)
+        self.merchant_pairs = merchant_pairs(cases)
         self.equivalents.learn(cases["right"], len(self.catalog))
         right = cases["right"].explode().drop_nulls()
         self.label_counts = np.bincount(right, minlength=len(self.catalog))

@@ -17,7 +17,7 @@ class Triplet(Encoder[OfferQueries, OfferHistory]):
 
     name = "triplet"
     pipelines = ("matching",)
-    saved = ("embeddings",)
+    saved = portable = ("embeddings",)
     derived = ("vectors",)
 
     class Options(api.Options):

@@ -62,7 +62,7 @@ class Swaps(Scorer[OfferQueries, OfferHistory]):
     name = "swaps"
     pipelines = ("matching",)
     features = tuple(_REASONS)
-    saved = ("seen",)
+    saved = portable = ("seen",)
     derived = ("details",)
 
     def setup(self) -> None:

@@ -60,13 +60,13 @@ class Variant(Scorer[OfferQueries]):
     name = "variant"
     pipelines = ("matching",)
     features = tuple(_REASONS)
-    derived = ("siblings",)
+    derived = portable = ("siblings",)
 
     def setup(self) -> None:
         self.siblings = np.zeros(0, np.int64)
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
-        if len(rows) == len(self.catalog):
+        if len(rows) == len(self.catalog) and not len(self.siblings):
             self.siblings = sibling_words(self.catalog.texts)
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:

@@ -34,7 +34,7 @@ class WordPairs(Scorer[OfferQueries, OfferHistory]):
     name = "word-pairs"
     pipelines = ("matching",)
     features = ("singles", "pairs", "category", "merchant")
-    saved = ("weights",)
+    saved = portable = ("weights",)
 
     class Options(api.Options):
         retriever: str = "lexical"  # proposes the rivals that it learns against

@@ -30,7 +30,7 @@ class Words(Scorer[OfferQueries, OfferHistory]):
     name = "words"
     pipelines = ("matching",)
     features = FEATURES
-    saved = ("rates",)
+    saved = portable = ("rates",)
     derived = ("details",)
 
     class Options(api.Options):
