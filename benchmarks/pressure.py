@@ -133,6 +133,11 @@ def cases(products: pl.DataFrame) -> Iterator[Case]:
     yield "1,000 requests with rare needs", batch(1000, limit=100, needs=["vegan", "kosher"])
     yield "1,000 explained offers with long titles", offers(1000, title=1900, brand=1900)
     yield "40 explained offers with long descriptions", offers(40, title=60, description=99_000)
+    pairs = [{"offer": {"title": text(1900)}, "candidate_id": each} for each in some(1000)]
+    yield (
+        "1,000 explained pairs with long titles",
+        matching.ScoreOffersRequest(pairs=pairs, explain=True),
+    )
     widest = selection.CompleteSetRequest(product_ids=some(5000), limit=1000, explain=True)
     yield "1,000 explained additions to a set of 5,000", widest
     yield "a pre-fill of 100 on a tight budget", prefill()
@@ -140,7 +145,10 @@ def cases(products: pl.DataFrame) -> Iterator[Case]:
     yield "scoring a set of 100", selection.ScoreSetRequest(product_ids=some(100))
     yield "1,000 new products with long names", upsert(1000, name=1900, brand=1900)
     yield "1,000 new products with 200 attributes", upsert(1000, 200, name=60)
-    yield "40 new products with long descriptions", upsert(40, name=60, description=99_000)
+    yield (
+        "40 new products with long ingredients",
+        upsert(40, name=60, description=49_000, ingredients=49_000),
+    )
     opened = [{"retailer_id": each, "product_id": each, "available": True} for each in some(1000)]
     stocking = catalog.SetAvailabilityRequest(changes=opened)
     yield "stocking 1,000 new retailers", stocking

@@ -1,6 +1,7 @@
 """A pre-filled set's hard limits: its categories and its budget."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +92,24 @@ class Limits:
         """The cheapest way to fill the set from `by_price`, as far as the limits allow."""
         return _cheapest(np.array(chosen, np.int64), by_price, self.left(chosen), self._rules)
 
+    def affordable(self, chosen: Sequence[int], cheapest: np.ndarray) -> np.ndarray:
+        """Whether the budget would cover each product in place of one of `cheapest`.
+
+        That is the dearest of them, or of its own category if they fill that.
+        """
+        if not len(cheapest):
+            return np.zeros(len(self.prices), bool)
+        costs = self.prices[cheapest]
+        spare = self.left(chosen) - costs.sum()
+        if self.request.max_per_category is None:
+            return self.prices <= spare + costs[-1]
+        leaves, numbers = self._numbered_leaves
+        counts = np.bincount(numbers[[*chosen, *cheapest]], minlength=len(leaves))
+        dearest = np.zeros(len(leaves))
+        np.maximum.at(dearest, numbers[cheapest], costs)
+        dearest[(counts < self.per_leaf) | (leaves == 0)] = costs[-1]
+        return self.prices <= (spare + dearest)[numbers]
+
     def first_to_leave_room(
         self, chosen: Sequence[int], cheapest: np.ndarray, items: np.ndarray
     ) -> int | None:
@@ -144,6 +163,10 @@ class Limits:
             else:
                 unmet.append(f"stock: {short} are to be had")
         return unmet
+
+    @cached_property
+    def _numbered_leaves(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.unique(self.leaves, return_inverse=True)
 
     def _leaves_with(self, chosen: Sequence[int], least: int) -> set[int]:
         leaves = self.leaves[list(chosen)].tolist()

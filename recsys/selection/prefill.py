@@ -107,8 +107,7 @@ class Filler:
     ) -> tuple[Step, int | None]:
         """The best item that leaves enough to fill as many places as `cheapest` does."""
         prices, left, places = self.limits.prices, self.limits.left(chosen), len(cheapest)
-        dearest = left - prices[cheapest[:-1]].sum() if places else -1.0
-        step = self._rank(chosen, allowed & (prices <= dearest))
+        step = self._rank(chosen, allowed & self.limits.affordable(chosen, cheapest))
         if len(step.items):
             costs = prices[step.items]
             # So that one dear item does not leave the other places to the cheapest in the shop.
