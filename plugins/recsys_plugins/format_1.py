@@ -28,6 +28,7 @@ def migrate(stored: StoredPipeline) -> None:
         _add_safety_rules(stored.config)
     for label in stored.labels("listwise"):
         options[label]["margins"] = options[label].pop("leads")
+        stored.plugins[label]["tempering"] = [1.0, 0.0]
     for plugin, table in _SUMS.items():
         for label in stored.labels(plugin):
             stored.plugins[label][table]["rows"] = stored.plugins[label][table]["sums"]

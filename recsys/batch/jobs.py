@@ -84,10 +84,20 @@ class ScoreRequestsJob(Job):
         return model.replacement.score_table(questions, on_problem)
 
 
+@dataclass
+class ScoreOffersJob(Job):
+    """Judges the product that each offer names."""
+
+    table = "offers"
+
+    def answer(self, model: Model, questions: pl.DataFrame, on_problem: OnProblem) -> pl.DataFrame:
+        return model.matching.score_table(questions, on_problem)
+
+
 def score_job(source: Path, columns: Mapping[str, str]) -> Job:
     """The job for a file of pairs, by the columns that it has."""
     problems = []
-    for job in (ScoreRequestsJob(),):
+    for job in (ScoreRequestsJob(), ScoreOffersJob()):
         try:
             next(read_batches(source, job.table, columns, 1, lambda _: None))
         except TableError as error:

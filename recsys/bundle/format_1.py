@@ -9,6 +9,7 @@ from recsys.bundle.manifest import Manifest
 from recsys.bundle.state import INDEX, decoded
 from recsys.compute.hash_table import MultiMap
 from recsys.engine.stored import State
+from recsys.matching.absence import Absence
 
 _NAME_SCHEMES = {"matching": "text", "replacement": "blake2b", "selection": "crc32"}
 
@@ -52,6 +53,7 @@ def _matching(task: State, config: dict, products: int) -> None:
     proofs = [name for name, reason in config["proofs"].items() if reason]
     decider, verdicts = task["decider"], task["verdicts"]
     decider["worth"] = dict(zip(proofs, decider["worth"].tolist(), strict=True))
+    decider["overruled"], decider["absence"] = [[], []], State.of(Absence())
     filed = MultiMap()
     filed.add(verdicts["filed"]["keys"], verdicts["filed"]["values"])
     verdicts["filed"] = State.of(filed)

@@ -9,8 +9,10 @@ from recsys.answers import Decision
 from recsys.compute.kernels import best_positions, column_numbers, kernel
 from recsys.engine.batches import Ranking
 from recsys.errors import ConfigError, choices
+from recsys.matching.absence import Absence, chance_of_absence
 from recsys.matching.queries import OfferQueries
 from recsys.matching.settings import MatchingSettings
+from recsys.matching.thresholds import untested_threshold
 
 _OPENINGS: dict[Decision, str] = {
     "match": "matched by ",
@@ -40,6 +42,7 @@ OUTCOMES = (
     Outcome("match", "manual", "a manual match"),
     Outcome("match", "rule", "a merchant's rule"),
     Outcome("review", "unsure", "below the probability needed for a match"),
+    Outcome("review", "unfound", "no candidate is likely, but the catalog may have the product"),
     Outcome("review", "shared", "several products fit its identifier or name"),
     Outcome("review", "rule_timeout", "a merchant's rule took too long on this title"),
     Outcome("no_match", "unlikely", "none is likely"),
@@ -56,7 +59,7 @@ OUTCOME = column_numbers(each.code for each in OUTCOMES)  # positions in `Decide
 PROOF, VETO = "proof:", "veto:"  # these codes go on with the feature's name
 _FIRST_PROOF = len(OUTCOMES)
 UNTESTED_PROOF = (99, 100)  # right of all: what a proof is taken to be worth before any labels
-NEVER = 2.0  # a threshold that no probability reaches
+_TEXT, _IDENTIFIER = range(2)  # what a veto may give way to. An equal name is text.
 
 
 class Decisions(NamedTuple):
@@ -88,10 +91,10 @@ class Decided(NamedTuple):
 class Decider:
     """Proofs first, then the probability against a threshold. A veto stops either."""
 
-    saved = ("threshold", "worth", "verified")
+    saved = ("threshold", "worth", "verified", "overruled", "absence")
 
     def __init__(self, settings: MatchingSettings, features: Sequence[str]) -> None:
-        self.settings = settings
+        self.settings, self.features = settings, tuple(features)
         self.proofs = _active(settings.proofs, features, "proofs")
         self.vetoes = _active(settings.vetoes, features, "vetoes")
         self._proof_columns = np.array([features.index(name) for name in self.proofs], np.int64)
@@ -105,31 +108,38 @@ class Decider:
 
     def reset(self) -> None:
         """Forget what labels have shown."""
-        self.threshold = self.settings.precision
-        self.verified = False  # whether labels set the threshold
+        self.threshold = untested_threshold(self.settings)
+        self.verified = False  # whether labels were enough to show the precision
         # The chance that each proof is right; 0 for one that labels have discredited.
         self.worth: dict[str, float] = {}
+        # The vetoes that give way to matches by text, and those that give way to identifiers.
+        self.overruled: list[list[str]] = [[], []]
+        self.absence = Absence()
+        self.restored()
+
+    def restored(self) -> None:
+        """Lay out what was learned for the kernel."""
+        untested = UNTESTED_PROOF[0] / UNTESTED_PROOF[1]
+        worth = np.array([self.worth.get(name, untested) for name in self.proofs], float)
+        is_text = np.isin(list(self.proofs), self.settings.doubted_proofs)
+        standing = [[name not in names for name in self.vetoes] for names in self.overruled]
+        proofs = (self._proof_columns, worth, np.where(is_text, _TEXT, _IDENTIFIER))
+        self._guards = (*proofs, self._veto_columns, np.array(standing, bool))
+        self._absence = (self.absence.table(self.features), float(self.absence.bias))
 
     def decide(
         self, ranking: Ranking, *, given: bool = False, threshold: float | None = None
     ) -> Decisions:
         """By the ranking alone, before rules and verdicts. With `given`, on first candidates."""
-        candidates, features, probabilities, _ = ranking
-        untested = UNTESTED_PROOF[0] / UNTESTED_PROOF[1]
-        worth = np.array([self.worth.get(name, untested) for name in self.proofs], float)
-        guards = (self._proof_columns, worth, self._veto_columns)
+        (candidates, features, probabilities, _), settings = ranking, self.settings
         threshold = self.threshold if threshold is None else threshold
-        levels = (threshold, self.settings.review_above, self.settings.precision)
+        levels = (threshold, settings.review_above, settings.no_match_above, settings.precision)
         ranked = (*candidates, features.values, probabilities)
-        return Decisions(*_decide(*ranked, guards, levels, given))
+        return Decisions(*_decide(*ranked, self._guards, self._absence, levels, given))
 
     def matched(self, decisions: Decisions) -> np.ndarray:
         """Whether each offer's decision is a match."""
         return np.array([each.decision == "match" for each in self.outcomes])[decisions.outcomes]
-
-    def unopposed(self, decisions: Decisions) -> np.ndarray:
-        """Whether nothing but the threshold could keep each offer from a match."""
-        return self.matched(decisions) | (decisions.outcomes == OUTCOME.unsure)
 
     def outcome_of_proof(self, name: str) -> int:
         """Its position in `outcomes`."""
@@ -162,10 +172,12 @@ def _decide(
     features: np.ndarray,
     probabilities: np.ndarray,
     guards: tuple,
+    absence: tuple,
     levels: tuple,
     given: bool,
 ) -> tuple[np.ndarray, ...]:
-    (proofs, worth, vetoes), (threshold, review_above, precision) = guards, levels
+    proofs, worth, grounds, vetoes, standing = guards
+    threshold, review_above, no_match_above, precision = levels
     size = len(offsets) - 1
     outcomes, products = np.full(size, OUTCOME.unlikely, np.int32), np.full(size, -1, np.int32)
     chances = np.zeros(size, np.float32)
@@ -174,25 +186,26 @@ def _decide(
         if start == end:
             continue
         best = start if given else start + np.argmax(probabilities[start:end])
-        chance = probabilities[best]
-        outcome = (
-            OUTCOME.text
-            if chance >= threshold
-            else OUTCOME.unsure
-            if chance >= review_above
-            else OUTCOME.unlikely
-        )
+        chance, ground = probabilities[best], _TEXT
+        outcome = OUTCOME.text if chance >= threshold else OUTCOME.unsure
+        if given and chance < review_above:
+            outcome = OUTCOME.unlike
+        elif chance < review_above:
+            unfound = 1 - probabilities[start:end].sum()
+            is_absent = unfound * chance_of_absence(features[best], *absence) >= no_match_above
+            outcome = OUTCOME.unlikely if is_absent else OUTCOME.unfound
         for proof in range(len(proofs)):
             holder, share = _holder(start, end, features, proofs[proof], probabilities, vetoes)
             if holder >= 0 and worth[proof] > 0 and (holder == best or not given):
                 best, chance = holder, max(worth[proof] * share, probabilities[holder])
                 outcome = _FIRST_PROOF + proof if share >= precision else OUTCOME.shared
+                ground = grounds[proof]
                 break
-        veto = _first_veto(features, best, vetoes)
-        if veto >= 0 and outcome != OUTCOME.unlikely:
-            outcome, chance = _FIRST_PROOF + len(proofs) + veto, probabilities[best]
-        if given and outcome == OUTCOME.unlikely:
-            outcome = OUTCOME.unlike
+        if outcome not in (OUTCOME.unlikely, OUTCOME.unlike):
+            for veto in range(len(vetoes)):
+                if standing[ground, veto] and features[best, vetoes[veto]] > 0:
+                    outcome, chance = _FIRST_PROOF + len(proofs) + veto, probabilities[best]
+                    break
         outcomes[offer], products[offer], chances[offer] = outcome, items[best], chance
     return outcomes, products, chances
 
@@ -228,14 +241,6 @@ def _shortlists(
 
 
 @kernel
-def _first_veto(features: np.ndarray, position: int, vetoes: np.ndarray) -> int:
-    for veto in range(len(vetoes)):
-        if features[position, vetoes[veto]] > 0:
-            return veto
-    return -1
-
-
-@kernel
 def _holder(
     start: int,
     end: int,
@@ -249,8 +254,10 @@ def _holder(
     for position in range(start, end):
         if features[position, proof] > 0:
             odds = probabilities[position] + 0.002  # text that fits none of them settles nothing
-            if _first_veto(features, position, vetoes) >= 0:
-                odds *= 1e-6
+            for veto in vetoes:
+                if features[position, veto] > 0:
+                    odds *= 1e-6
+                    break
             total += odds
             if odds > best_odds:
                 best, best_odds = position, odds

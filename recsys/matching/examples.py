@@ -33,7 +33,8 @@ def examples_of(task: "Matching", cases: pl.DataFrame, objective: Objective) -> 
     judged = is_whole[owners] | is_right | _among(candidates, wrong, copies)
     features = engine.describe(queries, candidates)
     groups, weights = cases["group"].to_numpy(), cases["weight"].to_numpy()
-    return Examples(objective, candidates, features, is_right, judged, groups, weights)
+    made_up = (cases["origin"] != "label").to_numpy()
+    return Examples(objective, candidates, features, is_right, judged, groups, weights, made_up)
 
 
 def _lists(column: pl.Series) -> Ragged:

@@ -55,7 +55,8 @@ def joined(first: Ragged, rest: Candidates) -> Candidates:
 
 
 def _mark_unusable(decisions: Decisions, queries: OfferQueries) -> None:
-    blank = (queries.texts.lengths == 0) & (decisions.outcomes == OUTCOME.unlike)
+    by_text = np.isin(decisions.outcomes, [OUTCOME.text, OUTCOME.unsure, OUTCOME.unlike])
+    blank = (queries.texts.lengths == 0) & by_text
     too_long = [len(title or "") > MAX_TEXT_LENGTH for title in queries.offers["title"]]
     for offers, outcome in ((blank, OUTCOME.empty), (np.array(too_long, bool), OUTCOME.too_long)):
         decisions.outcomes[offers], decisions.probabilities[offers] = outcome, 0

@@ -3,6 +3,9 @@
 import random
 import re
 import string
+from collections import Counter
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -14,8 +17,11 @@ from recsys.matching.queries import OFFER_SCHEMA
 
 _SAMPLED_PRODUCTS = 20_000
 _MOST_PER_PRODUCT = 200
-_SIBLING_SHARE = 0.1  # of offers, which are for a model or size that the catalog lacks
-_STRANGER_SHARE = 0.02  # of offers, which are like no product
+_SAMPLED_OFFERS = 20_000
+# Shares of the offers that are for something the catalog lacks.
+_OTHER_MODEL_SHARE = 0.1  # a digit or a code's last letters differ
+_OTHER_WORD_SHARE = 0.05  # one word takes another's place
+_STRANGER_SHARE = 0.02  # like no product
 _DIGITS = re.compile(r"\d+")
 _LETTER_BY_DIGIT = re.compile(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)")
 _CONVERSIONS = {"g": ("kg", 0.001), "kg": ("g", 1000), "ml": ("l", 0.001), "l": ("ml", 1000)}
@@ -23,19 +29,39 @@ _CONVERSIONS |= {"cl": ("ml", 10), "oz": ("g", 28.35), "tb": ("gb", 1000), "cm":
 _SIZE = re.compile(rf"\b(\d+(?:\.\d+)?) ?({'|'.join(_CONVERSIONS)})\b")
 
 
-def synthetic_offers(catalog: Catalog, count: int, seed: int) -> pl.DataFrame:
-    """Names as merchants might rewrite them, with each one's `product` (null for none)."""
+def synthetic_offers(
+    catalog: Catalog, count: int, seed: int, real: pl.DataFrame, cuts: Mapping[str | None, int]
+) -> pl.DataFrame:
+    """Names as merchants might rewrite them, with each one's `product` (null for none).
+
+    They borrow the merchants and sellers' words of any `real` offers, and the `cuts` of titles.
+    """
     draw = random.Random(seed)
     rows = draw.sample(range(len(catalog)), min(len(catalog), _SAMPLED_PRODUCTS))
     products = catalog.table[rows].to_dicts()
-    merchant = _Merchant(draw, products)
+    real = real.sample(min(len(real), _SAMPLED_OFFERS), seed=seed)
+    merchant = _Merchant(draw, products, real["title"].drop_nulls().to_list())
+    merchants = real["merchant_id"].to_list() or [None]
     offers = []
     for number in range(min(count, _MOST_PER_PRODUCT * len(catalog))):
-        at = number % len(rows)
-        title, is_sibling = merchant.title(products[at])
+        at, merchant_id = number % len(rows), draw.choice(merchants)
+        title, is_other = merchant.title(products[at])
         offer = merchant.details(products[at]) | {"title": title, "offer_id": str(number)}
-        offers.append(offer | {"product": None if is_sibling else rows[at], "source": rows[at]})
+        if merchant_id in cuts and not is_other:  # a cut could remove what makes it another
+            offer |= {"title": title[: cuts[merchant_id]].strip(), "size": products[at]["size"]}
+        offer |= {"merchant_id": merchant_id, "source": rows[at]}
+        offers.append(offer | {"product": None if is_other else rows[at]})
     return pl.DataFrame(offers, OFFER_SCHEMA | {"product": pl.Int32(), "source": pl.Int32()})
+
+
+def _sellers_words(titles: list[str], names: list[list[str]]) -> list[str]:
+    """Words, each as often as titles have it beyond its share of the names."""
+    in_titles = Counter(word for title in titles for word in normalise(title).split())
+    in_names, scale = Counter(chain.from_iterable(names)), len(titles) / len(names)
+    surplus = {
+        word: int(count - 2 - 2 * scale * in_names[word]) for word, count in in_titles.items()
+    }
+    return list(Counter(surplus).elements())
 
 
 def _converted(size: re.Match[str]) -> str:
@@ -46,10 +72,14 @@ def _converted(size: re.Match[str]) -> str:
 class _Merchant:
     """Drops, respells, reorders and adds words, by habits that vary from offer to offer."""
 
-    def __init__(self, draw: random.Random, products: list[dict[str, Any]]) -> None:
+    def __init__(
+        self, draw: random.Random, products: list[dict[str, Any]], titles: list[str]
+    ) -> None:
         self.draw = draw
-        names = (normalise(product["name"]).split()[1:] for product in products[:2000])
-        self.words = [word for name in names for word in name if word.isalpha()] or ["new"]
+        sampled = products if titles else products[:2000]
+        names = [normalise(product["name"]).split() for product in sampled]
+        self.words = [word for name in names for word in name[1:] if word.isalpha()] or ["new"]
+        self.sellers_words = _sellers_words(titles, names)
 
     def title(self, product: dict[str, Any]) -> tuple[str, bool]:
         """A title, and whether it was changed into another product's."""
@@ -59,23 +89,29 @@ class _Merchant:
             text = _SIZE.sub(_converted, text)
         words = text.split()[:40] or ["?"]
         numbered = [at for at, word in enumerate(words) if _DIGITS.search(word)]
-        is_sibling = bool(numbered) and self._chance(_SIBLING_SHARE)
+        plain = [at for at, word in enumerate(words) if at and word.isalpha() and len(word) > 2]
         if self._chance(_STRANGER_SHARE):
             return " ".join(self._filler(product) for _ in words), True
-        if is_sibling:
+        added, is_other = self.draw.choice((0, 0, 1, 2, 3, 4, 6, 8)), True
+        if numbered and self._chance(_OTHER_MODEL_SHARE):
             at = self.draw.choice(numbered)
             words[at] = self._another_model(words[at])
+        elif plain and self._chance(_OTHER_WORD_SHARE):
+            words[self.draw.choice(plain)], added = self._another_word(words), 0
         else:
-            words = self._shortened(words)
+            kept, is_other = self._shortened(words), False
+            if len(kept) == len(words) - 1 and added == 1:  # that would teach a swap to be harmless
+                added = 0
+            words = kept
         words = [self._respelt(word) for word in words]
-        for _ in range(self.draw.choice((0, 0, 1, 2, 3, 4, 6, 8))):
+        for _ in range(added):
             at = len(words) if self._chance(0.75) else self.draw.randrange(len(words))
             words.insert(at, self._filler(product))
         if self._chance(0.25):
             words.insert(
                 self.draw.randrange(len(words)), words.pop(self.draw.randrange(len(words)))
             )
-        return " ".join(words), is_sibling
+        return " ".join(words), is_other
 
     def details(self, product: dict[str, Any]) -> dict[str, Any]:
         details = {"brand": product["brand"] if self._chance(0.4) else None}
@@ -97,7 +133,13 @@ class _Merchant:
                 kept.append(word)
         return kept or words
 
+    def _another_word(self, words: list[str]) -> str:
+        word = self.draw.choice(self.words)
+        return self._letters(4, 9) if word in words else word
+
     def _another_model(self, word: str) -> str:
+        if word[-1].isdigit() and self._chance(0.15):
+            return word + self._letters(1, 1)
         at = self.draw.choice([at for at, each in enumerate(word) if each.isdigit()])
         digit = self.draw.choice(string.digits.replace(word[at], ""))
         return word[:at] + digit + word[at + 1 :]
@@ -114,6 +156,8 @@ class _Merchant:
         return word
 
     def _filler(self, product: dict[str, Any]) -> str:
+        if self.sellers_words and self._chance(0.5):
+            return self.draw.choice(self.sellers_words)
         kind = self.draw.random()
         about = f"{product['category'] or ''} {(product['description'] or '')[:200]}".split()
         if kind < 0.3 and about:

@@ -135,9 +135,9 @@ class Matching(Task):
         if namesakes:
             unsettled = np.isin(decisions.products, namesakes) & self.decider.matched(decisions)
             decisions.outcomes[unsettled] = OUTCOME.shared
-        blank = (queries.texts.lengths == 0) & (decisions.outcomes == OUTCOME.unlikely)
-        for offer in blank.nonzero()[0].tolist():
-            decisions.overrule(offer, OUTCOME.empty, NO_PRODUCT)
+        for offer in (queries.texts.lengths == 0).nonzero()[0].tolist():
+            if decisions.outcomes[offer] in (OUTCOME.unlikely, OUTCOME.unfound):
+                decisions.overrule(offer, OUTCOME.empty, NO_PRODUCT)
         for offer, title in enumerate(offers["title"]):
             if title and len(title) > MAX_TEXT_LENGTH:
                 decisions.overrule(offer, OUTCOME.too_long, NO_PRODUCT)

@@ -1,7 +1,6 @@
 """What labelled offers that the model has not seen say of its decisions, and tuning by them."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +8,23 @@ import polars as pl
 
 from recsys.compute.arrays import offsets_of
 from recsys.compute.statistics import wilson_bound
-from recsys.engine.batches import Candidates, Examples, Ranking
+from recsys.engine.batches import Candidates, Examples, Features, Ranking
 from recsys.engine.training import Trained
-from recsys.matching.decisions import NEVER, OUTCOME, UNTESTED_PROOF, Decider, Decisions
+from recsys.matching.decisions import OUTCOME, UNTESTED_PROOF, Decider, Decisions
+from recsys.matching.settings import MatchingSettings
+from recsys.matching.thresholds import (
+    NEVER,
+    Matches,
+    could_verify,
+    threshold_for,
+    untested_threshold,
+)
 
 _ENOUGH_NONES = 30  # hidden products stand in for these, but are easier to refuse
+_LEAST_VETOED = 3  # labelled offers, from which a veto may be found wrong
+_BORROWED = 10  # at most so many of the other vetoes' cases count towards one veto's record
+_VETO_RISK = 4  # times the allowed error, which the bound on its cases must stay within
+_VETO_DEVIATIONS = 1.28  # 90% sure
 
 
 class HeldOut(NamedTuple):
@@ -65,17 +76,24 @@ class HeldOut(NamedTuple):
         )
         return right, judged
 
+    def features_of(self, decisions: Decisions) -> Features:
+        """Those of each offer's chosen product. They are unknown where it has none."""
+        candidates, (names, values), *_ = self.ranking
+        chosen = candidates.items == decisions.products[candidates.owners]
+        rows = np.full((len(self.groups), len(names)), np.nan, np.float32)
+        rows[candidates.owners[chosen]] = values[chosen]
+        return Features(names, rows)
+
 
 def tune(decider: Decider, held_out: HeldOut) -> Trained:
-    """Set what each proof is worth, and the threshold."""
-    settings = decider.settings
+    """Set what each proof is worth, which vetoes give way, the threshold, and when to refuse."""
     decider.reset()
-    notes = _test_proofs(decider, held_out) + _set_threshold(decider, held_out)
     if not len(held_out.groups):
-        notes = ["it has no labels to check itself by: its precision is unverified"]
-    elif decider.verified and (held_out.missing & ~held_out.hidden).sum() < _ENOUGH_NONES:
-        decider.threshold = max(decider.threshold, settings.precision)
-        notes.append("few labelled offers have no product: its precision on those is unverified")
+        note = "it has no labels to check itself by: its precision is unverified"
+        return Trained({"threshold": decider.threshold}, [note])
+    notes = _test_proofs(decider, held_out) + _test_vetoes(decider, held_out)
+    notes += _set_threshold(decider, held_out)
+    _learn_absence(decider, held_out)
     return Trained(_figures(decider, held_out), notes)
 
 
@@ -90,35 +108,85 @@ def _test_proofs(decider: Decider, held_out: HeldOut) -> list[str]:
             decider.worth[name] = 0.0
             share = f"{right.sum():,} of {len(right):,} labelled offers"
             notes.append(f"{reason} was right for only {share}, so it settles no match")
+    decider.restored()
     return notes
 
 
-def _set_threshold(decider: Decider, held_out: HeldOut) -> list[str]:
-    settings = decider.settings
-    decisions = decider.decide(held_out.ranking, threshold=0.0)
+def _test_vetoes(decider: Decider, held_out: HeldOut) -> list[str]:
+    """A veto gives way if the confident matches that it stops are nearly all right."""
+    settings, notes = decider.settings, []
+    decider.overruled = [list(decider.vetoes)] * 2
+    decider.restored()
+    decisions = decider.decide(held_out.ranking, threshold=untested_threshold(settings))
     right, judged = held_out.marks(decisions)
-    by_text = judged & (decisions.outcomes == OUTCOME.text)
-    probabilities = decisions.probabilities[by_text]
-    order = np.argsort(-probabilities, kind="stable")
-    probabilities, right = probabilities[order], right[by_text][order]
+    by_text, by_name, by_identifier = _grounds(decider, decisions)
+    chosen = held_out.features_of(decisions)
+    decider.overruled = [[], []]
+    grounds = {"text": by_text | by_name, "an identifier": by_identifier}
+    for overruled, (ground, matched) in zip(decider.overruled, grounds.items(), strict=True):
+        flags = {name: judged & matched & (chosen.column(name) > 0) for name in decider.vetoes}
+        vetoed = np.any([np.zeros_like(judged), *flags.values()], axis=0)
+        for name, flagged in flags.items():
+            stopped = right[flagged]
+            if name not in settings.firm_vetoes and _is_wrong(
+                stopped, right[vetoed & ~flagged], settings
+            ):
+                overruled.append(name)
+                share = f"{stopped.sum():,} of the {len(stopped):,} matches by {ground}"
+                notes.append(f"the veto {name} gives way: {share} that it stopped were right")
+    decider.restored()
+    return notes
 
-    def reached(right: np.ndarray) -> np.ndarray:
-        deviations = NormalDist().inv_cdf(settings.confidence)
-        trials = np.arange(len(right)) + 1.0
-        return wilson_bound(np.cumsum(right, dtype=float), trials, deviations) >= settings.precision
 
+def _is_wrong(stopped: np.ndarray, others: np.ndarray, settings: MatchingSettings) -> bool:
+    """From whether the matches that a veto stopped were right, and those that the others did.
+
+    Each veto has few cases. Where the probabilities overrule the others rightly, fewer will do.
+    """
+    if len(stopped) < _LEAST_VETOED:
+        return False
+    borrowed = min(_BORROWED, len(others) / 2)
+    right = stopped.sum() + borrowed * others.sum() / max(len(others), 1)
+    bound = wilson_bound(right, len(stopped) + float(borrowed), _VETO_DEVIATIONS)
+    return bool(min(bound, stopped.mean()) >= 1 - _VETO_RISK * (1 - settings.precision))
+
+
+def _set_threshold(decider: Decider, held_out: HeldOut) -> list[str]:
+    settings, decisions = decider.settings, decider.decide(held_out.ranking, threshold=0.0)
+    right, judged = held_out.marks(decisions)
+    matches = Matches(decisions.probabilities, right)
+    by_text, *others = (matches.where(judged & each) for each in _grounds(decider, decisions))
+    decider.threshold = threshold_for(by_text, *others, settings=settings) or NEVER
+    decider.verified = could_verify(by_text.right.sum() // 2, settings)
     target = f"{settings.precision:.1%}".replace(".0%", "%")
-    if not reached(np.ones(right.sum() // 2)).any():
+    if (held_out.missing & ~held_out.hidden).sum() < _ENOUGH_NONES:
+        decider.threshold = max(decider.threshold, untested_threshold(settings))
+        if decider.verified:
+            return ["few labelled offers have no product: its precision on those is unverified"]
+    if not decider.verified:
         return [f"too few labelled offers: the precision of {target} is unverified"]
-    decider.verified = True
-    last_of_equals = np.r_[np.diff(probabilities) != 0, True]
-    enough = np.flatnonzero(reached(right) & last_of_equals)
-    if len(enough) == 0:
-        decider.threshold = NEVER
-        advice = "so those go to review. Add labels, or lower matching.precision."
+    if decider.threshold > by_text.probabilities.max():
+        advice = "so those go to review. Check the labels, or lower matching.precision."
         return [f"no threshold gives matches by text a precision of {target}, {advice}"]
-    decider.threshold = max(float(probabilities[enough[-1]]), 0.5)
     return []
+
+
+def _grounds(decider: Decider, decisions: Decisions) -> tuple[np.ndarray, ...]:
+    """Whether each offer is matched by text, by a doubted proof such as a name, or by another."""
+    doubted = [name for name in decider.proofs if name in decider.settings.doubted_proofs]
+    by_name = np.isin(decisions.outcomes, [decider.outcome_of_proof(name) for name in doubted])
+    by_text = decisions.outcomes == OUTCOME.text
+    return by_text, by_name, decider.matched(decisions) & ~by_text & ~by_name
+
+
+def _learn_absence(decider: Decider, held_out: HeldOut) -> None:
+    candidates, decisions = held_out.ranking.candidates, decider.decide(held_out.ranking)
+    found = np.bincount(candidates.owners, held_out.right, len(held_out.groups)) > 0
+    lost = (held_out.missing | held_out.matchable) & ~found & (decisions.products >= 0)
+    if lost.any():
+        names, values = held_out.features_of(decisions)
+        decider.absence.fit(names, values[lost], held_out.missing[lost])
+        decider.restored()
 
 
 def _figures(decider: Decider, held_out: HeldOut) -> dict[str, float]:
@@ -129,4 +197,6 @@ def _figures(decider: Decider, held_out: HeldOut) -> dict[str, float]:
         matchable, matched = held_out.matchable.sum(), decider.matched(decisions) & judged
         figures |= {"top1": right.sum() / matchable, "recall": right[matched].sum() / matchable}
         figures |= {"precision": right[matched].mean()} if matched.any() else {}
+        refused = (decisions.outcomes == OUTCOME.unlikely) & (held_out.missing | held_out.matchable)
+        figures |= {"no_match_right": held_out.missing[refused].mean()} if refused.any() else {}
     return figures

@@ -18,7 +18,7 @@ class Listwise(Ensembler):
     """
 
     name = "listwise"
-    saved = ("objective", "network", "scaling", "slope", "intercept", "calibrated")
+    saved = ("objective", "network", "scaling", "tempering", "slope", "intercept", "calibrated")
 
     class Options(api.Options):
         prior: dict[str, float] = {}  # by `scorer.feature`; absent features are skipped
@@ -41,13 +41,14 @@ class Listwise(Ensembler):
         self.objective: Objective = "approval"
         self.network = Network()
         self.scaling = np.zeros((2, 0), np.float32)  # see `scaling_of`
+        self.tempering = [1.0, 0.0]  # a factor and an addend for the logits of `choice_or_none`
         self.slope, self.intercept = 1.0, 0.0  # Platt scaling, which keeps the order
         names, reads = self.context.feature_names, self.options.reads
         self._prior = weight_vector(self.options.prior, names)
         self._read = np.array([not reads or name.partition(".")[0] in reads for name in names])
 
     def learn(self, examples: Examples) -> np.ndarray:
-        from recsys_plugins.training.calibration import fit_platt
+        from recsys_plugins.training.calibration import fit_platt, fit_tempering
         from recsys_plugins.training.ranker import train_ranker
 
         self.objective, candidates = examples.objective, examples.candidates
@@ -61,18 +62,16 @@ class Listwise(Ensembler):
         seed = self.context.settings.seed
         self.network, logits = train_ranker(*lists, rising, self.options, seed)
 
-        judged = ~np.isnan(logits)
         self.calibrated = True
+        if self.objective == "choice_or_none":
+            self.tempering = fit_tempering(logits, examples)
         if self.objective == "approval":
             refusals = (examples.shown & ~examples.right).sum()
             self.calibrated = bool(refusals >= self.options.least_labels)
+            judged = ~np.isnan(logits) & ~examples.made_up[candidates.owners]
             judged &= examples.shown | (not self.calibrated)
-        if self.objective != "choice":
-            log_odds = self._log_odds(candidates, logits)[judged]
             weights = examples.weights[candidates.owners][judged]
-            if self.objective == "choice_or_none":
-                weights = weights * examples.shown[judged] * (log_odds > -4)  # contenders only
-            self.slope, self.intercept = fit_platt(log_odds, examples.right[judged], weights)
+            self.slope, self.intercept = fit_platt(logits[judged], examples.right[judged], weights)
         return self._probabilities(candidates, logits)
 
     def predict(self, candidates: Candidates, features: Features) -> np.ndarray:
@@ -92,6 +91,7 @@ class Listwise(Ensembler):
     def _log_odds(self, candidates: Candidates, logits: np.ndarray) -> np.ndarray:
         if self.objective == "approval":
             return logits
+        logits = logits * np.float32(self.tempering[0]) + np.float32(self.tempering[1])
         return _log_odds(probabilities_of(logits, candidates.offsets, self.objective))
 
     def _probabilities(self, candidates: Candidates, logits: np.ndarray) -> np.ndarray:

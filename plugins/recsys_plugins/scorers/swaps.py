@@ -85,7 +85,7 @@ class Swaps(Scorer[OfferQueries, OfferHistory]):
         self.observe(history)
 
     def observe(self, history: OfferHistory) -> None:
-        matches = np.flatnonzero(history.products >= 0)
+        matches = history.confirmed
         for start in range(0, len(matches), 2000):
             rows = matches[start : start + 2000]
             pairs = Candidates(np.arange(len(rows) + 1), history.products[rows].astype(np.int32))

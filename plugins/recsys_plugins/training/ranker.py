@@ -17,6 +17,7 @@ from recsys_plugins.training.loop import Validation, minimise, warm_up_and_decay
 _VALIDATIONS = 12  # during training; each member keeps its best
 _PROBES = 256
 _PROBED_RANGE = 4.0  # standard deviations
+_FOLDS = 5  # each member holds one out, so with more members several hold out the same
 _ABSENT = -1e4  # the logit of padding
 
 
@@ -137,14 +138,14 @@ def train_ranker(
     options: Any,
     seed: int,
 ) -> tuple[Network, np.ndarray]:
-    """The exported network, and each example's logit from the member that held it out, or NaN."""
+    """The exported network, and each example's logit from the members that held it out, or NaN."""
     random = np.random.default_rng(seed)
     torch.manual_seed(seed)
     ranker = Ranker(inputs.shape[1], options)
     lists = _Lists(examples, inputs, scaling, priors, options.pointwise_weight)
     _, groups = np.unique(examples.groups, return_inverse=True)
-    folds = random.permutation(groups.max() + 1)[groups] % max(options.members, 5)
-    held_out = torch.from_numpy(folds == np.arange(options.members)[:, None])
+    folds = random.permutation(groups.max() + 1)[groups] % _FOLDS
+    held_out = torch.from_numpy(folds == np.arange(options.members)[:, None] % _FOLDS)
     learners = np.flatnonzero(~held_out.all(0).numpy())
     judges = random.permutation(np.flatnonzero(folds < options.members))[:8000]
 
@@ -166,12 +167,12 @@ def train_ranker(
     best.restore()
 
     logits = np.full(len(inputs), np.nan, np.float32)
-    owners = folds[examples.candidates.owners]
-    judged = np.flatnonzero(owners < options.members)
+    queries = examples.candidates.owners
+    judged = np.flatnonzero(folds[queries] < options.members)
     with torch.no_grad():
-        for part in np.array_split(judged, len(judged) // 50_000 + 1):
+        for part in np.array_split(judged, len(judged) // 50_000 + 1) if len(judged) else ():
             each = lists.logits(ranker.eval(), part).numpy()
-            logits[part] = each[owners[part], np.arange(len(part))]
+            logits[part] = np.average(each, axis=0, weights=held_out.numpy()[:, queries[part]])
     return Network.export(ranker.averaged(), {"inputs": torch.zeros(2, inputs.shape[1])}), logits
 
 

@@ -1,0 +1,90 @@
+"""The least probability for a match by text, from any number of labels."""
+
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from recsys.compute.statistics import wilson_bound
+from recsys.matching.settings import MatchingSettings
+
+NEVER = 2.0  # a threshold that no probability reaches
+_LEAST = 0.5
+_PRIOR_ERRORS = 6  # before any labels, the model is trusted as if it had foretold so many
+_PRIOR_MATCHES = 40  # the threshold for no labels weighs as much as so many labelled matches
+_UNTESTED_RISK = 1.6  # times the allowed error, for the least likely match. Most are far surer.
+
+
+class Matches(NamedTuple):
+    """Labelled offers that would be matched."""
+
+    probabilities: np.ndarray
+    right: np.ndarray
+
+    def where(self, keep: np.ndarray) -> "Matches":
+        """Some of them."""
+        return Matches(self.probabilities[keep], self.right[keep])
+
+
+def untested_threshold(settings: MatchingSettings) -> float:
+    """For a model that has no labels."""
+    return max(1 - _UNTESTED_RISK * (1 - settings.precision), _LEAST)
+
+
+def threshold_for(
+    by_text: Matches, by_name: Matches, by_identifier: Matches, settings: MatchingSettings
+) -> float | None:
+    """The lowest at which all matches reach the precision, with and without identifiers' help.
+
+    None if labels show that none does.
+    """
+    untested = untested_threshold(settings)
+    by_text = by_text.where(np.argsort(-by_text.probabilities, kind="stable"))
+    by_text = by_text.where(by_text.probabilities >= _LEAST)
+    reached = _reached(by_text, [by_name], settings)
+    reached &= _reached(by_text, [by_name, by_identifier], settings)
+    reached &= np.diff(by_text.probabilities, append=0) != 0  # equals go together
+    if reached.any():
+        found = by_text.probabilities[reached][-1]
+    else:
+        found = 1 - (1 - settings.precision) / 2
+        if _is_refuted(by_text.where(by_text.probabilities >= found), settings):
+            return None
+    trust = len(by_text.right) ** 2 / (len(by_text.right) ** 2 + _PRIOR_MATCHES**2)
+    return float(trust * found + (1 - trust) * untested)
+
+
+def could_verify(matches: int, settings: MatchingSettings) -> bool:
+    """Whether so many labelled matches could show the precision by themselves."""
+    return (
+        matches > 0
+        and wilson_bound(1.0 * matches, 1.0 * matches, _z(settings)) >= settings.precision
+    )
+
+
+def _reached(by_text: Matches, others: list[Matches], settings: MatchingSettings) -> np.ndarray:
+    """Whether each head of the list, with the other matches, is surely precise enough.
+
+    The probabilities foretell a number of errors, and the labels show by what factor they are off.
+    With many labels this is the upper bound on the errors seen. With few, one error more or less
+    does not decide everything.
+    """
+    from scipy.special import gammaincinv
+
+    def totals(each: np.ndarray, rest: list[np.ndarray]) -> np.ndarray:
+        return np.cumsum(each, dtype=float) + sum(part.sum() for part in rest)
+
+    foretold = totals(1 - by_text.probabilities, [1 - each.probabilities for each in others])
+    seen = totals(~by_text.right, [~each.right for each in others])
+    matches = np.arange(1, len(seen) + 1) + sum(len(each.right) for each in others)
+    factor = gammaincinv(seen + _PRIOR_ERRORS, settings.confidence) / (foretold + _PRIOR_ERRORS)
+    return np.maximum(factor * foretold, seen) <= (1 - settings.precision) * matches
+
+
+def _is_refuted(matches: Matches, settings: MatchingSettings) -> bool:
+    right, count = float(matches.right.sum()), float(len(matches.right))
+    return count > 0 and wilson_bound(right, count, -_z(settings)) < settings.precision
+
+
+def _z(settings: MatchingSettings) -> float:
+    return NormalDist().inv_cdf(settings.confidence)
