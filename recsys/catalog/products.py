@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from recsys.catalog.columns import TableColumns
+from recsys.catalog.conforming import conformed
 from recsys.compute.arrays import Ragged, grown, put
 from recsys.errors import UnknownIdError
 from recsys.facts.normalise import label_code
 from recsys.facts.reader import FactReader
-from recsys.tables.columns import TableColumns
-from recsys.tables.conforming import conformed
 
 CATEGORY_DEPTH = 5  # deeper levels count only towards `leaves`
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from recsys.catalog.columns import TableColumns
 from recsys.catalog.stock import Shelf
 from recsys.compute.arrays import Ragged
 from recsys.compute.hashing import NameCodes
@@ -24,7 +25,6 @@ from recsys.limits import (
     whole_number,
 )
 from recsys.requests import Offer
-from recsys.tables.columns import TableColumns
 from recsys.tables.schema import known_columns
 
 OFFER_FIELDS = tuple(field.name for field in fields(Offer) if field.name != "attributes")

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import operator
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -20,9 +21,7 @@ _INVISIBLE = "\x00\u200b\u200e\u200f\ufeff"  # left by copying and by fixed-widt
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _PADDING = _SPACES + _INVISIBLE
 _FLAGS = dict.fromkeys(WORDS["yes"], True) | dict.fromkeys(WORDS["no"], False)
-_NO_CLIENT = re.compile(
-    "(?ix)" + "|".join([*map(re.escape, WORDS["no_value"]), WORDS["no_client"]])
-)
+_NO_CLIENT = re.compile(WORDS["no_client"], re.IGNORECASE | re.VERBOSE)
 
 
 @dataclass(slots=True)
@@ -65,6 +64,12 @@ def as_stated(column: pl.Series) -> pl.Series:
     return text.replace(WORDS["no_value"], None)
 
 
+def sole_readings(readings: dict[str, pl.Series]) -> set[str]:
+    """Of two ways to read a column, those that are the only way to read some value."""
+    differ = operator.xor(*(values.is_null() for values in readings.values()))
+    return {way for way, values in readings.items() if values.filter(differ).count()}
+
+
 def parse_text(column: pl.Series) -> Parsed:
     return Parsed(as_text(column))
 
@@ -87,7 +92,7 @@ def parse_id(column: pl.Series) -> Parsed:
 
 def is_placeholder(client_id: str) -> bool:
     """Whether it is what a shop writes for every client whom it does not know."""
-    return _NO_CLIENT.fullmatch(client_id) is not None
+    return bool(_NO_CLIENT.fullmatch(client_id)) or client_id.lower() in WORDS["no_value"]
 
 
 def parse_client(column: pl.Series) -> Parsed:
@@ -134,15 +139,11 @@ def _split(text: pl.Series, separators: str) -> pl.Series:
     bracketed = (text.str.starts_with("[") & text.str.ends_with("]")).fill_null(False)
     if not bracketed.any():
         return lists
-    items = [
-        _bracketed_items(cell) if wanted else None
-        for cell, wanted in zip(text.to_list(), bracketed.to_list(), strict=True)
-    ]
-    written_out = pl.Series(items, dtype=pl.List(pl.String))
+    written_out = text.zip_with(bracketed, text.clear(1)).map_elements(_items, pl.List(pl.String))
     return written_out.zip_with(written_out.is_not_null(), lists)
 
 
-def _bracketed_items(cell: str) -> list[str | None] | None:
+def _items(cell: str) -> list[str | None] | None:
     """The items of a list as JSON or Python prints it. None if it is neither."""
     for parse in (json.loads, ast.literal_eval):
         try:

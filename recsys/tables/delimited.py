@@ -19,6 +19,7 @@ from recsys.tables.raw import BadRow, RawBatch, RawTable, numbered, only_data_ro
 _Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
 _SEPARATORS = ",\t;|"
+_INCH_MARK = re.compile(r'[^"]*\d"(?!")')
 _BLOCK_LENGTH = 1 << 21
 _MAX_REGULAR_WIDTH = 500  # wider, the pattern for a row grows too large to compile
 
@@ -30,7 +31,7 @@ def open_delimited(file: TableFile, layout: Layout) -> RawTable:
     if not "".join(top).strip():
         raise Unreadable("the file is empty.")
     splits = {
-        separator: _Splitter(top, separator).rows(lambda line, fault: None) or [(1, [])]
+        separator: [*_Splitter(top, separator).rows(lambda line, fault: None)] or [(1, [])]
         for separator in ("\t" if file.format == "tsv" else ",") + _SEPARATORS
     }
     separator = max(splits, key=lambda each: _fit([row for _, row in splits[each]], layout))
@@ -51,9 +52,9 @@ def open_delimited(file: TableFile, layout: Layout) -> RawTable:
             yield only_data_rows(batch, header)
 
     def baskets(bad_row: BadRow) -> Iterator[RawBatch]:
-        for block in _blocks(file, separator, 0):
+        for block in _blocks(file, separator, top[0].startswith("sep=")):
             schema = {"line": pl.Int64(), "item": pl.List(pl.String)}
-            items = pl.DataFrame(block.rows(bad_row), schema, orient="row").explode("item")
+            items = pl.DataFrame([*block.rows(bad_row)], schema, orient="row").explode("item")
             lines, ids = items.filter(pl.col("item").str.strip_chars() != "")
             yield RawBatch(lines, [lines, unguarded(ids)])
 
@@ -101,19 +102,17 @@ class _Splitter:
         self._done += len(lines)
         return RawBatch(numbered(self._done - len(lines) + 1, len(lines)), frame.get_columns())
 
-    def rows(self, bad_row: BadRow) -> list[_Row]:
+    def rows(self, bad_row: BadRow) -> Iterator[_Row]:
         """The rows that start in the block. After a faulty one, the next line starts a row."""
-        rows = []
         while self.block:
             start, lines = self._done + 1, list[str]()
             try:
-                rows.append((start, self._cells(lines)))
+                yield start, self._cells(lines)
             except Unreadable as error:
                 bad_row(start, error.message)
                 self.block.extendleft(filter(None, reversed(lines[1:])))
                 del lines[1:]
             self._done += len(lines)
-        return rows
 
     def _cells(self, lines: list[str]) -> list[str]:
         """The next row, whose lines are added to `lines`."""
@@ -124,10 +123,10 @@ class _Splitter:
             cells = self._with_stray_quotes(lines)
         # A stray quote and a later inch mark would swallow the rows between them. A separator with
         # a space after it is more likely prose in a real cell.
-        if len(lines) > 1 and len(cells) > 1 and re.match(r'[^"]*\d"(?!")', lines[-1]):  # noqa: SIM102
-            if all(line.count(mark) - line.count(mark + " ") >= len(cells) - 1 for line in lines):
-                message = "a cell opens with a quote that only an inch mark closes, on line"
-                raise Unreadable(f"{message} {self._done + len(lines)}. Remove the first quote.")
+        widths = (line.count(mark) - line.count(mark + " ") + 1 for line in lines)
+        if len(lines) > 1 and _INCH_MARK.match(lines[-1]) and min(widths) >= len(cells) > 1:
+            message = "a cell opens with a quote that only an inch mark closes, on line"
+            raise Unreadable(f"{message} {self._done + len(lines)}. Remove the first quote.")
         return cells
 
     def _with_stray_quotes(self, lines: list[str]) -> list[str]:
@@ -137,7 +136,8 @@ class _Splitter:
             mark = re.escape(self._separator)
             cell = rf'{mark}(?: *+"((?:[^"]++|"")*+)" *+(?={mark}|\Z)|([^{mark}]*+))'
             cells = re.findall(cell, self._separator + "".join(lines).rstrip("\r\n"))
-            if lines[-1] and not any(re.search(r"[\r\n]", bare) for _, bare in cells):
+            is_open = not lines[-1] or re.fullmatch(r' *"[^"]*', cells[-1][1])
+            if not is_open and not any(re.search(r"[\r\n]", bare) for _, bare in cells):
                 return [wrapped.replace('""', '"') or bare for wrapped, bare in cells]
         raise Unreadable("a cell opens with a quote that is never closed.")
 
@@ -155,7 +155,7 @@ class _Splitter:
 
 
 def _rectangle(
-    rows: list[_Row], width: int, usual_width: int, separator: str, bad_row: BadRow
+    rows: Iterable[_Row], width: int, usual_width: int, separator: str, bad_row: BadRow
 ) -> RawBatch:
     starts, padded = [], []
     for start, cells in rows:

@@ -21,6 +21,9 @@ def feed_items(file: TableFile) -> Iterator[tuple[int, dict[str, str]]]:
     def refuse(message: str) -> NoReturn:
         raise Unreadable(message, parser.CurrentLineNumber)
 
+    def refuse_entity(name: str, *details: object) -> None:
+        refuse(f"the entity &{name[:60]}; is not expanded. Write its text in its place.")
+
     def start(tag: str, attributes: dict[str, str]) -> None:
         if not opened and _local(tag) not in ("rss", "feed", "RDF"):
             refuse(f"a feed starts with <rss> or <feed>, not <{tag[:60]}>.")
@@ -37,9 +40,7 @@ def feed_items(file: TableFile) -> Iterator[tuple[int, dict[str, str]]]:
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler = tree.data
-    parser.EntityDeclHandler = parser.SkippedEntityHandler = lambda name, *details: refuse(
-        f"the entity &{name[:60]}; is not expanded. Write its text in its place."
-    )
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     with file.open_text() as text:
         try:
             while block := text.read(1 << 20):

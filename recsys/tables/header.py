@@ -12,6 +12,8 @@ from recsys.tables.names import OTHER_NAMES, column_name, name_key
 from recsys.tables.problems import Notes, Unreadable, quoted
 from recsys.tables.schema import Column, Presence, TableKind, known_columns
 
+Located = list[tuple[Column, int | None]]
+
 HEADER_SEARCH_ROWS = 50
 MAX_COLUMNS = 20_000  # above a spreadsheet's width, which a stray cell can bring into a file
 _SHOWN_COLUMNS = 40
@@ -36,18 +38,11 @@ class Layout:
         except LookupError:
             raise TableError(f"No encoding is named {self.encoding!r}. One is cp1250.") from None
         names = [column.name for column in self.known]
-        for ours in self.renames:
-            if ours not in names:
-                raise TableError(
-                    f"A table of {kind} has no column {ours!r}. {choices(ours, names)}"
-                )
+        for ours in self.renames.keys() - names:
+            raise TableError(f"A table of {kind} has no column {ours!r}. {choices(ours, names)}")
         self._keys = {name: name_key(self.renames.get(name, name)) for name in names}
         self.required = [column.name for column in self.known if column.required]
-
-    @property
-    def required_names(self) -> list[str]:
-        """The least that a header holds, as the source spells it."""
-        return list(({name: name for name in self.required} | self.renames).values())
+        self.least_header = [*({name: name for name in self.required} | self.renames).values()]
 
     def mapping_for(self, header: Sequence[str]) -> FileMapping | None:
         """The one that the user named or, if our own id is missing, one that knows the header."""
@@ -90,58 +85,47 @@ class Layout:
             return True
         return False
 
-    def locate(self, header: Sequence[str]) -> list[tuple[Column, int | None]]:
-        """Each column to give back, and its position in the source if it is there."""
+    def locate(self, header: Sequence[str], as_saved: Sequence[str]) -> Located:
+        """Each column to give back, and its position. A mapping may have made the header."""
         check_width(len(header))
         keys = [name_key(cell) for cell in header]
-        located: list[tuple[Column, int | None]] = []
+        located: Located = []
         for column in self.known:
-            position = self._position(column, header, keys)
+            position = self._position(column.name, header, keys)
             if position is None and (column.required or column.name in self.renames):
-                raise Unreadable(self._missing(column, header))
+                raise Unreadable(self._missing(column.name, as_saved))
             if position is not None or column.presence is not Presence.IF_GIVEN:
                 located.append((column, position))
 
-        used = {position for _, position in located}
-        taken = Counter(column.name for column in self.known)
-        for position, cell in enumerate(header):
-            if position not in used and cell.strip():
+        used = {position: column.name for column, position in located if position is not None}
+        absent = [name for name in self._keys if name not in used.values()]
+        taken = Counter(list(self._keys))
+        for position, cell in enumerate(map(str.strip, header)):
+            if position not in used and cell:
                 located.append((Column(_free_name(column_name(cell), taken)), position))
-        absent = set(self._keys) - {column.name for column, place in located if place is not None}
-        for position, key in enumerate(keys):
-            for name in absent if position not in used else ():
-                if key in OTHER_NAMES.get(name, ()):
-                    option = quoted(f"{self.kind}.{name}={header[position].strip()}")
-                    unused = f"the column {quoted(header[position])} was not used."
-                    self.notes.add(f"{unused} If it is the {name}, add --column {option}.")
+                for name in (n for n in absent if keys[position] in OTHER_NAMES.get(n, ())):
+                    option = quoted(f"{self.kind}.{name}={cell}")
+                    hint = f"If it is the {name}, add --column {option}."
+                    self.notes.add(f"the column {quoted(cell)} was not used. {hint}")
         return located
 
-    def _position(self, column: Column, header: Sequence[str], keys: list[str]) -> int | None:
-        positions = [place for place, key in enumerate(keys) if key == self._keys[column.name]]
-        if column.name in self.renames:
-            exact = [p for p in positions if header[p].strip() == self.renames[column.name]]
-            positions = exact or positions
-        if len(positions) > 1:
-            first, second = (f"{p + 1} ({quoted(header[p])})" for p in positions[:2])
-            raise Unreadable(
-                f"columns {first} and {second} both name {column.name!r}. Rename or remove one."
-            )
-        return positions[0] if positions else None
+    def _position(self, name: str, header: Sequence[str], keys: list[str]) -> int | None:
+        places = [place for place, key in enumerate(keys) if key == self._keys[name]]
+        places = [at for at in places if header[at].strip() == self.renames.get(name)] or places
+        if len(places) > 1:
+            both = " and ".join(f"{place + 1} ({quoted(header[place])})" for place in places[:2])
+            raise Unreadable(f"columns {both} both name {name!r}. Rename or remove one.")
+        return places[0] if places else None
 
-    def _missing(self, column: Column, header: Sequence[str]) -> str:
-        wanted = self.renames.get(column.name, column.name)
-        found = [cell.strip() for cell in header if cell.strip()]
-        spare = {
-            column_name(cell): cell for cell in found if name_key(cell) not in self._keys.values()
-        }
-        nearest = [name for name in spare if name_key(name) in OTHER_NAMES.get(wanted, ())]
+    def _missing(self, name: str, header: Sequence[str]) -> str:
+        wanted, found = self.renames.get(name, name), [*filter(None, map(str.strip, header))]
+        spare = {column_name(c): c for c in found if name_key(c) not in self._keys.values()}
+        nearest = [each for each in spare if name_key(each) in OTHER_NAMES.get(wanted, ())]
         nearest += get_close_matches(column_name(wanted), spare, n=1)
         hint = f" The nearest name is {quoted(spare[nearest[0]])}." if nearest else ""
-        listing = ", ".join(quoted(cell) for cell in found[:_SHOWN_COLUMNS]) or "none"
-        return (
-            f"the column {wanted!r} is missing.{hint} Columns found: {listing}. "
-            f"Rename a column, or map its name to {column.name!r}."
-        )
+        listing = ", ".join(map(quoted, found[:_SHOWN_COLUMNS])) or "none"
+        advice = f"Rename a column, or map its name to {name!r}."
+        return f"the column {wanted!r} is missing.{hint} Columns found: {listing}. {advice}"
 
 
 def _free_name(name: str, taken: Counter[str]) -> str:

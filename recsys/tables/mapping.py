@@ -78,7 +78,9 @@ def positions(template: str, header: Sequence[str]) -> list[int]:
 
 @cache
 def built_in_mappings() -> dict[str, FileMapping]:
-    return {name: load_mapping(name) for name in BUILT_IN}
+    """By name. Those that ask most of a header come first."""
+    found = {name: load_mapping(name) for name in BUILT_IN}
+    return dict(sorted(found.items(), key=lambda each: -sum(map(len, each[1].recognised_by[:1]))))
 
 
 def load_mapping(name: str | Path, kind: TableKind | None = None) -> FileMapping:
@@ -89,9 +91,8 @@ def load_mapping(name: str | Path, kind: TableKind | None = None) -> FileMapping
     if not path.is_file():
         raise TableError(f"The mapping {name} is no file. {choices(str(name), BUILT_IN)}")
     try:
-        mapping = TypeAdapter(FileMapping).validate_python(
-            tomllib.loads(path.read_text("utf-8-sig"))
-        )
+        content = tomllib.loads(path.read_text("utf-8-sig"))
+        mapping = TypeAdapter(FileMapping).validate_python(content)
     except ValidationError as error:
         fault = max(error.errors(), key=lambda fault: len(fault["loc"]))
         raise TableError(f"{name}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None

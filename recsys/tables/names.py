@@ -17,6 +17,7 @@ def column_name(spelling: str) -> str:
     return "_".join(spaced.split()) or spelling.strip()
 
 
+@lru_cache(maxsize=4096)
 def name_key(spelling: str) -> str:
     """Equal for all spellings of a name. Google's feeds put `g:` before theirs."""
     bare = _CURRENCY_NOTE.sub("", spelling.strip().removeprefix("g:"))

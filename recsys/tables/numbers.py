@@ -1,13 +1,14 @@
 """Numbers as people write them: 1,234.50, 1.234,50, €4,49, 15.00 USD."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
 from recsys.limits import MAX_AMOUNT, MIN_AMOUNT
-from recsys.tables.cells import Parsed, WholeColumn, as_stated, as_text
-from recsys.tables.schema import WORDS, Content
+from recsys.tables.cells import Parsed, WholeColumn, as_stated, as_text, sole_readings
+from recsys.tables.schema import WORDS
 
 _ISO_CODES = "|".join(WORDS["currencies"].split())
 _CURRENCY = (
@@ -24,36 +25,31 @@ _AMBIGUOUS = (
 )
 
 
+@dataclass
 class NumberParser:
     """Reads one column. A value such as 1,234 follows the decimal mark of the others."""
 
-    def __init__(
-        self, content: Content, whole: WholeColumn, neighbours: WholeColumn, separator: str | None
-    ) -> None:
-        self._content = content
-        self._whole = whole
-        self._neighbours = neighbours
-        self._separator = separator
+    content: str
+    whole: WholeColumn
+    neighbours: WholeColumn  # all the table's numbers
+    separator: str | None
 
     def __call__(self, column: pl.Series) -> Parsed:
-        if self._content is Content.WHOLE:
-            whole = column.cast(pl.Int64, strict=False) if column.dtype.is_integer() else None
-            if whole is not None and whole.null_count() == column.null_count():
-                return Parsed(whole)
+        if self.content == "whole" and column.dtype.is_integer():
+            whole = column.cast(pl.Int64, strict=False)
+            return Parsed(whole).reject(whole.is_null() & column.is_not_null(), "is too large.")
         parsed = self._floats(column)
         parsed.values = parsed.values.fill_nan(None)
         parsed.reject(parsed.values.is_infinite(), "is not a finite number.")
-        if self._content is Content.AMOUNT:
+        if self.content == "whole":
+            parsed.reject(parsed.values != parsed.values.floor(), "is not a whole number.")
+            parsed.reject(parsed.values.abs() > 2**53, "is too large.")
+            return Parsed(parsed.values.cast(pl.Int64), parsed.faults)
+        if self.content == "amount":
             parsed.reject(parsed.values < 0, "is negative.")
             tiny = parsed.values.is_between(0, MIN_AMOUNT, closed="none")
             parsed.reject(tiny, f"is not 0, and below {MIN_AMOUNT:g}.")
-        if self._content is not Content.WHOLE:
-            parsed.reject(parsed.values.abs() > MAX_AMOUNT, f"is beyond {MAX_AMOUNT:g}.")
-        if self._content is Content.WHOLE:
-            parsed.reject(parsed.values != parsed.values.floor(), "is not a whole number.")
-            parsed.reject(parsed.values.abs() > 2**53, "is too large.")
-            parsed.values = parsed.values.cast(pl.Int64)
-        return parsed
+        return parsed.reject(parsed.values.abs() > MAX_AMOUNT, f"is beyond {MAX_AMOUNT:g}.")
 
     def _floats(self, column: pl.Series) -> Parsed:
         if column.dtype.is_numeric() and column.dtype != pl.Float32:
@@ -72,17 +68,17 @@ class NumberParser:
             return parsed
         if self._decimal_marks == {","}:
             parsed.values = by_comma.fill_null(by_point)
-            if self._separator:
+            if self.separator:
                 return parsed
             ambiguous &= plain.is_not_null()  # in a sheet or JSON, 1.234 may be a typed number
-        elif not self._decimal_marks and self._separator != ";":
+        elif not self._decimal_marks and self.separator != ";":
             ambiguous &= plain.is_null()  # a bare 1.234 is how programs write a fraction
         return parsed.reject(ambiguous, _AMBIGUOUS)
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
         """Those of this column or, where it shows none, of the table's other numbers."""
-        return _marks_in(self._whole()) or _marks_in(self._neighbours())
+        return _marks_in(self.whole()) or _marks_in(self.neighbours())
 
 
 def _marks_in(columns: Iterator[pl.Series]) -> set[str]:
@@ -90,10 +86,7 @@ def _marks_in(columns: Iterator[pl.Series]) -> set[str]:
     marks = set()
     for column in columns:
         by_point, by_comma = _readings(as_stated(column.unique()))
-        if (by_point.is_not_null() & by_comma.is_null()).any():
-            marks.add(".")
-        if (by_comma.is_not_null() & by_point.is_null()).any():
-            marks.add(",")
+        marks |= sole_readings({".": by_point, ",": by_comma})
     return marks
 
 
@@ -109,6 +102,7 @@ def _readings(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The values with a decimal point and with a decimal comma; null where that does not fit."""
     digits = (
         text.str.replace("−", "-", literal=True)
+        .str.replace(r"^\((.*)\)$|^(.*\d)-$", "-${1}${2}")  # as accountants write a negative
         .str.replace(_DOLLAR_THOUSANDS, "${1}${2}.0")
         .str.replace(rf"^'?([+-]?)\s*(?:{_CURRENCY}\s*)?", "${1}")
         .str.replace(rf"(?:[.,][-–])?\s*{_CURRENCY}?$", "")

@@ -1,11 +1,18 @@
 """What every format hands to the reader: named columns whose cells are not yet interpreted."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from recsys.tables.problems import Notes
+from recsys.tables.schema import WORDS
+
 BadRow = Callable[[int, str], None]  # told the line and the fault of a row that is left out
+
+_TOTAL = rf"(?ix)^\W*(?:{WORDS['total']})\W*$"
+_SUM = re.compile(r"\s*(\D{0,4}\d[\d\s.,']*\D{0,9})?")  # as in "$12" or "25 items", or blank
 
 
 @dataclass(slots=True)
@@ -53,3 +60,20 @@ def _without(batch: RawBatch, row: Sequence[str]) -> RawBatch:
         if not same.any():
             return batch
     return batch.without(same)
+
+
+def without_totals(raw: RawTable, id_position: int, notes: Notes) -> RawTable:
+    """Without lines of "Total" and sums. With an id of its own, it is a product so named."""
+
+    def batches(bad_row: BadRow) -> Iterator[RawBatch]:
+        for batch in raw.batches(bad_row):
+            ids, totals = batch.columns[id_position].fill_null(""), []
+            suspects = batch.without(~ids.str.contains(_TOTAL + r"|^\s*$"))
+            for line, *row in zip(suspects.lines, *suspects.columns, strict=True):
+                labels = [cell for cell in row if cell and not _SUM.fullmatch(cell)]
+                if labels and all(re.match(_TOTAL, label) for label in labels):
+                    notes.add("it has a line of totals.", [line])
+                    totals.append(line)
+            yield batch.without(batch.lines.is_in(totals)) if totals else batch
+
+    return replace(raw, batches=batches, is_sheet=False) if raw.is_sheet else raw

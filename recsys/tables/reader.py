@@ -1,6 +1,5 @@
 """Reads a source of any form into the one schema of its kind."""
 
-import re
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -12,12 +11,12 @@ import polars as pl
 from recsys.errors import TableError
 from recsys.limits import MAX_TEXT_LENGTH
 from recsys.tables import cells
-from recsys.tables.header import Layout
+from recsys.tables.header import Layout, Located
 from recsys.tables.numbers import NumberParser, with_price_codes
 from recsys.tables.problems import Problem, Unreadable, cause_of, quoted, refuse
-from recsys.tables.raw import RawBatch, RawTable, numbered
+from recsys.tables.raw import RawBatch, RawTable, numbered, without_totals
 from recsys.tables.remapping import remapped
-from recsys.tables.schema import WORDS, Column, Content, Presence, TableKind, TableSource
+from recsys.tables.schema import Column, Presence, TableKind, TableSource
 from recsys.tables.sources import describe, open_source
 from recsys.tables.times import TimeParser
 
@@ -25,20 +24,17 @@ LINE = "source line"  # no column that is read has a space in its name
 
 Report = Callable[[Problem], None]
 _Parser = Callable[[pl.Series], cells.Parsed]
-_Located = list[tuple[Column, int | None]]
 _Read = tuple[Column, pl.Series, cells.Parsed]  # with its cells as given, and as parsed
 
-_PARSERS: dict[Content, _Parser] = {
-    Content.ID: cells.parse_id,
-    Content.CLIENT: cells.parse_client,
-    Content.TEXT: cells.parse_text,
-    Content.CATEGORY: cells.parse_category,
-    Content.FLAG: cells.parse_flag,
-    Content.IDS: partial(cells.parse_list, separators=cells.ID_SEPARATORS),
-    Content.LABELS: partial(cells.parse_list, separators=cells.TAG_SEPARATORS),
+_PARSERS: dict[str, _Parser] = {
+    "id": cells.parse_id,
+    "client": cells.parse_client,
+    "text": cells.parse_text,
+    "category": cells.parse_category,
+    "flag": cells.parse_flag,
+    "ids": partial(cells.parse_list, separators=cells.ID_SEPARATORS),
+    "labels": partial(cells.parse_list, separators=cells.TAG_SEPARATORS),
 }
-_TOTAL = rf"(?ix)^\W*(?:{WORDS['total']})\W*$"
-_SUM = re.compile(r"\D{0,4}\d[\d\s.,']*\D{0,9}")  # with a currency, or as in "25 items"
 
 
 def read_table(
@@ -137,16 +133,15 @@ class TableReader:
     def _parsed_batches(self) -> Iterator[tuple[pl.Series, list[_Read]]]:
         try:
             raw = open_source(self._source, self._layout)
-            if mapping := self._layout.mapping_for(raw.header):
-                raw = remapped(raw, mapping, self._layout)
-            located = self._layout.locate(raw.header)
+            mapping, header = self._layout.mapping_for(raw.header), raw.header
+            if mapping:
+                raw = remapped(without_totals(raw, 0, self._layout.notes), mapping, self._layout)
+            located = self._layout.locate(raw.header, header)
+            raw = without_totals(raw, located[0][1] or 0, self._layout.notes)
             parsers = [_parser(raw, located, column, place) for column, place in located]
             no_rows = RawBatch(numbered(1, 0), [pl.Series()] * len(raw.header))
             batches = raw.batches(lambda line, why: self._on_bad_row(self.problem(line, None, why)))
             for batch in chain([next(batches, no_rows)], batches):
-                if raw.is_sheet and (totals := _totals(batch, located)):
-                    self._layout.notes.add("it has a line of totals.", totals)
-                    batch = batch.without(batch.lines.is_in(totals))
                 steps = zip(located, parsers, strict=True)
                 yield batch.lines, [_read(batch, *column, parse) for column, parse in steps]
             if isinstance(self._source, str | Path):
@@ -188,7 +183,7 @@ def _read(batch: RawBatch, column: Column, position: int | None, parse: _Parser)
     return column, batch.columns[position], parse(batch.columns[position])
 
 
-def _parser(raw: RawTable, located: _Located, column: Column, position: int | None) -> _Parser:
+def _parser(raw: RawTable, located: Located, column: Column, position: int | None) -> _Parser:
     def again(positions: list[int | None]) -> Iterator[pl.Series]:
         for batch in raw.batches(lambda line, message: None):
             yield from (batch.columns[position] for position in positions if position is not None)
@@ -198,16 +193,7 @@ def _parser(raw: RawTable, located: _Located, column: Column, position: int | No
     if column.content in _PARSERS:
         return _PARSERS[column.content]
     whole = partial(again, [position])
-    if column.content is Content.TIME:
+    if column.content == "time":
         return TimeParser(whole)
     numeric = [place for other, place in located if other.dtype.is_numeric()]
     return NumberParser(column.content, whole, partial(again, numeric), raw.separator)
-
-
-def _totals(batch: RawBatch, located: _Located) -> list[int]:
-    """The lines that hold "Total" and sums. With an id and a name, it is a product so named."""
-    ids = cells.as_text(batch.columns[located[0][1] or 0])
-    batch = batch.without(~ids.str.contains(_TOTAL).fill_null(True))
-    rows = zip(batch.lines, *map(cells.as_text, batch.columns), strict=True)
-    words = ((line, [c for c in row if c and not _SUM.fullmatch(c)]) for line, *row in rows)
-    return [line for line, labels in words if labels and all(re.match(_TOTAL, c) for c in labels)]

@@ -39,7 +39,7 @@ def open_dicts(rows: Sequence[Mapping[str, Any]], layout: Layout) -> RawTable:
     for number, row in enumerate(rows, 1):
         if not isinstance(row, Mapping):
             raise Unreadable(f"a row must be a dict, not {type(row).__name__}.", number)
-    keys = list(dict.fromkeys(chain.from_iterable(rows))) if rows else layout.required_names
+    keys = list(dict.fromkeys(chain.from_iterable(rows))) if rows else layout.least_header
     return RawTable.of(keys, _columns(rows, keys), has_nulls=False)
 
 

@@ -66,9 +66,9 @@ class _Rows:
         self._blank = pl.Series(dtype=pl.String).clear(len(batch.lines))
         self._parents = self._blank.cast(pl.UInt32)  # the row of each row's parent
         for key in mapping.known_as if mapping.parent else ():
-            keys = self.text(key).to_frame("key").with_row_index().drop_nulls()
-            rows, names = keys.unique("key", keep="first")
-            found = self.text(mapping.parent).replace_strict(names, rows, default=None)
+            keys, wanted = (self.text(name).str.normalize() for name in (key, mapping.parent))
+            rows = (keys.is_first_distinct() & keys.is_not_null()).arg_true()
+            found = wanted.replace_strict(keys.gather(rows), rows, default=None)
             self._parents = self._parents.fill_null(found.cast(pl.UInt32))
 
     def text(self, name: str) -> pl.Series:
@@ -109,7 +109,7 @@ class _Rows:
                 values = self._blank.zip_with(is_it, values)
             if title in ours:
                 spaced = " " + ours[title].str.replace_all(",", " ") + " "
-                is_new = ~spaced.str.contains(" " + values + " ", literal=True)
+                is_new = ~spaced.str.contains(pl.lit(" " + values + " "), literal=True)
                 is_new &= self._parents.is_not_null() | (not self._mapping.parent)
                 longer = ours[title] + " " + values
                 ours[title] = longer.zip_with(is_new.fill_null(False), ours[title])

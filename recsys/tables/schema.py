@@ -1,9 +1,11 @@
 """The kinds of table, and the columns that each is known to have."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -25,38 +27,48 @@ TableKind = Literal["products", "offers", "impressions", "assortment", "sets", "
 TableSource = str | Path | pl.DataFrame | PandasFrame | Sequence[Mapping[str, Any]]
 
 
-class Content(Enum):
-    """What a column's cells hold."""
+# What the cells of a column hold, in whichever table it is. Any other holds text.
+_CONTENTS = {
+    "id": "product_id offer_id set_id source_id candidate_id retailer_id merchant_id event_id "
+    "item_group_id gtin mpn sku verdict journal_id",
+    "client": "client_id",  # an id, or a placeholder such as "guest"
+    "category": "category",
+    "ids": "cart_ids unavailable_ids",
+    "labels": "tags allergens traces needs waived_needs",
+    "amount": "price sale_price max_price_ratio min_probability",  # never negative
+    "number": "popularity sets.quantity",
+    "whole": "multipack requests.quantity journal_position journal_time",
+    "flag": "store_brand is_bundle approved kept",
+    "time": "timestamp",
+}
+_DTYPES: dict[str, pl.DataType] = {"amount": pl.Float64(), "number": pl.Float64()}
+_DTYPES |= {"ids": pl.List(pl.String), "labels": pl.List(pl.String), "whole": pl.Int64()}
+_DTYPES |= {"flag": pl.Boolean(), "time": pl.Datetime("us")}
 
-    ID = auto()
-    CLIENT = auto()  # an id, or a placeholder such as "guest"
-    TEXT = auto()
-    CATEGORY = auto()
-    IDS = auto()
-    LABELS = auto()
-    AMOUNT = auto()  # a number that is not negative
-    NUMBER = auto()
-    WHOLE = auto()
-    FLAG = auto()
-    TIME = auto()
-
-
-_DTYPES: dict[Content, pl.DataType] = {  # any other is text
-    **dict.fromkeys([Content.IDS, Content.LABELS], pl.List(pl.String)),
-    **dict.fromkeys([Content.AMOUNT, Content.NUMBER], pl.Float64()),
-    Content.WHOLE: pl.Int64(),
-    Content.FLAG: pl.Boolean(),
-    Content.TIME: pl.Datetime("us"),
+# Each name ends with the mark of its `Presence`.
+_VARIANT = "color condition gender age_group multipack item_group_id"
+_JOURNAL = "journal_position? journal_id? journal_also? journal_time?"
+_COLUMNS = {
+    "products": "product_id! name! brand category size price currency gtin mpn description tags "
+    f"allergens traces ingredients store_brand popularity {_VARIANT}",
+    "offers": "offer_id! title* brand gtin mpn price currency description merchant_id sku size "
+    f"{_VARIANT} is_bundle category sale_price product_id? decision? candidate_id? verdict?",
+    "impressions": "source_id! candidate_id! approved! retailer_id client_id event_id timestamp "
+    "cart_ids",
+    "assortment": "retailer_id! product_id! price",
+    "sets": "set_id! product_id! client_id timestamp kept quantity?",
+    "requests": "source_id* retailer_id? client_id? cart_ids? unavailable_ids? needs? "
+    "waived_needs? max_price_ratio? quantity? min_probability? candidate_id?",
 }
 
 
 class Presence(Enum):
     """What a source must give for a column, and what is read when it gives nothing."""
 
-    FILLED = auto()  # the column and every cell of it
-    REQUIRED = auto()  # the column; a pipeline reports an empty cell in that row's answer
-    OPTIONAL = auto()  # read as nulls when missing
-    IF_GIVEN = auto()  # left out when missing, because its absence means something
+    FILLED = "!"  # the column and every cell of it
+    REQUIRED = "*"  # the column; a pipeline reports an empty cell in that row's answer
+    OPTIONAL = ""  # read as nulls when missing
+    IF_GIVEN = "?"  # left out when missing, because its absence means something
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +76,7 @@ class Column:
     """A column that a kind of table is known to have."""
 
     name: str
-    content: Content = Content.TEXT
+    content: str = "text"
     presence: Presence = Presence.OPTIONAL
 
     @property
@@ -78,103 +90,14 @@ class Column:
         return self.presence in (Presence.FILLED, Presence.REQUIRED)
 
 
-_JOURNAL = (
-    Column("journal_position", Content.WHOLE, Presence.IF_GIVEN),
-    Column("journal_id", Content.ID, Presence.IF_GIVEN),
-    Column("journal_also", Content.TEXT, Presence.IF_GIVEN),
-    Column("journal_time", Content.WHOLE, Presence.IF_GIVEN),
-)
-
-_VARIANT = (
-    Column("color"),
-    Column("condition"),
-    Column("gender"),
-    Column("age_group"),
-    Column("multipack", Content.WHOLE),
-    Column("item_group_id", Content.ID),
-)
-
-_COLUMNS: dict[str, tuple[Column, ...]] = {
-    "products": (
-        Column("product_id", Content.ID, Presence.FILLED),
-        Column("name", Content.TEXT, Presence.FILLED),
-        Column("brand"),
-        Column("category", Content.CATEGORY),
-        Column("size"),
-        Column("price", Content.AMOUNT),
-        Column("currency"),
-        Column("gtin", Content.ID),
-        Column("mpn", Content.ID),
-        Column("description"),
-        Column("tags", Content.LABELS),
-        Column("allergens", Content.LABELS),
-        Column("traces", Content.LABELS),
-        Column("ingredients"),
-        Column("store_brand", Content.FLAG),
-        Column("popularity", Content.NUMBER),
-        *_VARIANT,
-    ),
-    "offers": (
-        Column("offer_id", Content.ID, Presence.FILLED),
-        Column("title", Content.TEXT, Presence.REQUIRED),
-        Column("brand"),
-        Column("gtin", Content.ID),
-        Column("mpn", Content.ID),
-        Column("price", Content.AMOUNT),
-        Column("currency"),
-        Column("description"),
-        Column("merchant_id", Content.ID),
-        Column("sku", Content.ID),
-        Column("size"),
-        *_VARIANT,
-        Column("is_bundle", Content.FLAG),
-        Column("category", Content.CATEGORY),
-        Column("sale_price", Content.AMOUNT),
-        Column("product_id", Content.ID, Presence.IF_GIVEN),
-        Column("decision", Content.TEXT, Presence.IF_GIVEN),
-        Column("candidate_id", Content.ID, Presence.IF_GIVEN),
-        Column("verdict", Content.ID, Presence.IF_GIVEN),
-    ),
-    "impressions": (
-        Column("source_id", Content.ID, Presence.FILLED),
-        Column("candidate_id", Content.ID, Presence.FILLED),
-        Column("approved", Content.FLAG, Presence.FILLED),
-        Column("retailer_id", Content.ID),
-        Column("client_id", Content.CLIENT),
-        Column("event_id", Content.ID),
-        Column("timestamp", Content.TIME),
-        Column("cart_ids", Content.IDS),
-    ),
-    "assortment": (
-        Column("retailer_id", Content.ID, Presence.FILLED),
-        Column("product_id", Content.ID, Presence.FILLED),
-        Column("price", Content.AMOUNT),
-    ),
-    "sets": (
-        Column("set_id", Content.ID, Presence.FILLED),
-        Column("product_id", Content.ID, Presence.FILLED),
-        Column("client_id", Content.CLIENT),
-        Column("timestamp", Content.TIME),
-        Column("kept", Content.FLAG),
-        Column("quantity", Content.NUMBER, Presence.IF_GIVEN),
-    ),
-    "requests": (
-        Column("source_id", Content.ID, Presence.REQUIRED),
-        Column("retailer_id", Content.ID, Presence.IF_GIVEN),
-        Column("client_id", Content.CLIENT, Presence.IF_GIVEN),
-        Column("cart_ids", Content.IDS, Presence.IF_GIVEN),
-        Column("unavailable_ids", Content.IDS, Presence.IF_GIVEN),
-        Column("needs", Content.LABELS, Presence.IF_GIVEN),
-        Column("waived_needs", Content.LABELS, Presence.IF_GIVEN),
-        Column("max_price_ratio", Content.AMOUNT, Presence.IF_GIVEN),
-        Column("quantity", Content.WHOLE, Presence.IF_GIVEN),
-        Column("min_probability", Content.AMOUNT, Presence.IF_GIVEN),
-        Column("candidate_id", Content.ID, Presence.IF_GIVEN),
-    ),
-}
-
-
+@cache
 def known_columns(kind: TableKind) -> tuple[Column, ...]:
     if kind not in _COLUMNS:
         raise TableError(f"There is no kind of table named {kind!r}. {choices(kind, _COLUMNS)}")
-    return _COLUMNS[kind] + _JOURNAL
+    contents = {
+        name.removeprefix(f"{kind}."): content
+        for content, names in _CONTENTS.items()
+        for name in names.split()
+    }
+    marked = re.findall(r"(\w+)(\S?)", f"{_COLUMNS[kind]} {_JOURNAL}")
+    return tuple(Column(name, contents.get(name, "text"), Presence(mark)) for name, mark in marked)

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import polars as pl
 
-from recsys.tables.cells import Parsed, WholeColumn, as_stated, as_text
+from recsys.tables.cells import Parsed, WholeColumn, as_stated, as_text, sole_readings
 
 _DTYPE = pl.Datetime("us")
 _PARTS = r"""(?x)^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?
@@ -53,29 +53,20 @@ class TimeParser:
     @cached_property
     def _order(self) -> str | None:
         """What comes first in the column's dates that can be read in one way only."""
-        short = (
-            as_text(each).str.extract(r"\b\d\d?[-/.]\d\d?[-/.]\d+", 0) for each in self._whole()
-        )
-        dates = pl.concat(each.unique() for each in short).drop_nulls()
-        day_first, month_first = (reading.is_not_null() for reading in _readings(dates))
-        day, month = (day_first & ~month_first).any(), (month_first & ~day_first).any()
-        if day or month:
-            return None if day and month else "day" if day else "month"
-        return "day" if dates.str.contains(r"\.").any() else None  # no locale writes 12.31.2024
+        short = r"\b\d\d?[-/.]\d\d?[-/.]\d+"
+        dates = pl.concat(as_text(each).str.extract(short, 0).unique() for each in self._whole())
+        orders = sole_readings(dict(zip(_ORDERS, _readings(dates), strict=True)))
+        if not orders and dates.str.contains(".", literal=True).any():
+            return "day"  # no locale writes 12.31.2024
+        return orders.pop() if len(orders) == 1 else None
 
     @cached_property
     def _number_style(self) -> str:
         """Bare numbers count from the epoch, unless all of them are days of another kind."""
-        styles = {"yyyymmdd", "excel"}
-        for column in self._whole():
-            numbers = as_text(column).cast(pl.Float64, strict=False).drop_nulls().drop_nans()
-            if not numbers.is_between(*_EXCEL_DAYS).all():
-                styles.discard("excel")
-            if not numbers.is_between(19_000_101, 21_000_101).all():
-                styles.discard("yyyymmdd")
-            if not styles:
-                return "epoch"
-        return styles.pop()
+        parts = (as_text(each).cast(pl.Float64, strict=False) for each in self._whole())
+        ends = pl.Series([end for each in parts for end in (each.min(), each.max())]).drop_nans()
+        styles = {"excel": _EXCEL_DAYS, "yyyymmdd": (19_000_101, 21_000_101)}
+        return next((name for name in styles if ends.is_between(*styles[name]).all()), "epoch")
 
 
 def without_zone(column: pl.Series) -> pl.Series:
@@ -120,6 +111,7 @@ def _readings(text: pl.Series) -> list[pl.Series]:
         .str.replace(r"^(\d+)\.(\d\d)(?:\.(\d\d))?", "${1}:${2}:${3}")
         .str.replace(r":(\D|$)", "${1}")
         .str.replace(r"([+-])(\d(?::?\d\d)?)$", "${1}0${2}")
+        .str.replace(r"^0?0(:.*[ap]m)", "12${1}")
         .str.replace(",", ".")
     )
     clocks = [f"%F {form}{zone}" for zone in ("", "%#z") for form in _CLOCKS]

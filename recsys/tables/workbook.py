@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-from dataclasses import dataclass
 
 import polars as pl
 
@@ -18,29 +17,23 @@ MAX_SHEET_CELLS = 100_000_000
 _LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]{1,3}\d{1,7})"')
 
 
-@dataclass(slots=True)
-class _Sheet:
-    name: str
-    header: list[str]
-    body: RawBatch
-
-
 def open_workbook(file: TableFile, layout: Layout) -> RawTable:
-    sheets = [_sheet(name, cells, layout) for name, cells in _load(file) if cells.height]
+    sheets = []
+    for name, cells in _load(file):
+        top = cells.head(HEADER_SEARCH_ROWS).fill_null("").rows()
+        header = list(top[index := layout.header_row(top)])
+        rows = cells.slice(index + 1)
+        body = only_data_rows(RawBatch(numbered(index + 2, len(rows)), rows.get_columns()), header)
+        required, known = layout.likeness(header)
+        fit = required, column_name(name) == layout.kind, known, len(body.lines) > 0
+        sheets.append((fit, name, header, body))
     if not sheets:
         raise Unreadable("the workbook is empty.")
-
-    def fit(sheet: _Sheet) -> tuple[int, bool, int, bool]:
-        required, known = layout.likeness(sheet.header)
-        return required, column_name(sheet.name) == layout.kind, known, len(sheet.body.lines) > 0
-
-    best, *others = sorted(sheets, key=fit, reverse=True)
-    if others and fit(others[0]) == fit(best) and fit(best)[0] and len(best.body.lines):
-        raise Unreadable(
-            f"the sheets {quoted(best.name)} and {quoted(others[0].name)} both look like "
-            f"{layout.kind}. Put the rows on one sheet, and name it {layout.kind!r}."
-        )
-    return RawTable(best.header, lambda bad_row: iter([best.body]), is_sheet=True)
+    (fit, name, header, body), *others = sorted(sheets, key=lambda sheet: sheet[0], reverse=True)
+    if others and others[0][0] == fit and fit[0] and len(body.lines):
+        both = f"the sheets {quoted(name)} and {quoted(others[0][1])} both look like {layout.kind}."
+        raise Unreadable(f"{both} Put the rows on one sheet, and name it {layout.kind!r}.")
+    return RawTable(header, lambda bad_row: iter([body]), is_sheet=True)
 
 
 def _load(file: TableFile) -> list[tuple[str, pl.DataFrame]]:
@@ -57,7 +50,7 @@ def _load(file: TableFile) -> list[tuple[str, pl.DataFrame]]:
             workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             for name in workbook.sheet_names
         )
-        return [(sheet.name, pl.DataFrame(sheet)) for sheet in sheets if sheet.width]
+        return [(each.name, pl.DataFrame(each)) for each in sheets if each.width and each.height]
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         cause = cause_of(error)
         raise Unreadable(f"it is not an xlsx workbook, or has a password ({cause}).") from None
@@ -79,11 +72,3 @@ def _check_size(archive: zipfile.ZipFile) -> None:
                     f"a sheet reaches cell {last_cell}, which makes more than "
                     f"{MAX_SHEET_CELLS:,} cells. Delete the rows and columns beyond the table."
                 )
-
-
-def _sheet(name: str, cells: pl.DataFrame, layout: Layout) -> _Sheet:
-    top = cells.head(HEADER_SEARCH_ROWS).fill_null("").rows()
-    index = layout.header_row(top)
-    body = cells.slice(index + 1)
-    batch = RawBatch(numbered(index + 2, body.height), body.get_columns())
-    return _Sheet(name, list(top[index]), only_data_rows(batch, top[index]))

@@ -91,6 +91,7 @@ def test_quotes_that_do_not_wrap_a_cell_are_text(saved):
         ("1,Tea, green,2\n", "line 2: the row has 4 cells, but the header has 3"),
         ("1,Jam,2\n2,Tea, 5,\n3,Oats,1\n", "line 3: the row has 4 cells"),
         ('1,"Big TV,2\n2,Jam,3\n', "line 2: a cell opens with a quote that is never closed"),
+        ('1,","Two\nlines"\n', "line 2: a cell opens with a quote that is never closed"),
         ('1,"Big TV,2\n2,"Jam",3\n', "line 2: a cell opens with a quote that is never closed"),
         ('1,"Big TV,2\n2,Jam,3\n3,TV 55",4\n', "line 2: .* only an inch mark closes, on line 4"),
     ],

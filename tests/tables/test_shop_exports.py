@@ -76,6 +76,17 @@ def test_a_fault_in_an_export_is_reported_on_its_own_line(saved):
     assert (problem.line, problem.column) == (7, "price")
 
 
+def test_an_export_may_end_with_totals_and_its_errors_show_its_own_names(saved):
+    assert read_table(saved(SHOPIFY + "Total,,,,,,,,,81,,30.50,,\n"), "products").height == 5
+    with pytest.raises(TableError, match="Columns found: 'sku', 'store_view_code'"):
+        read_table(saved(MAGENTO.replace(",name,", ",nom,")), "products")
+
+
+def test_accountants_negatives_are_returns(saved):
+    path = saved("set_id,product_id,quantity\n1,a,(2)\n1,b,2-\n1,c,-2\n")
+    assert rows(path, "sets", "quantity") == [(-2,)] * 3
+
+
 def test_shopify_orders_lose_refunds_and_addresses(saved):
     sets = read_table(saved(ORDERS), "sets")
     assert sets.with_columns(pl.col("timestamp").dt.hour()).rows() == [
@@ -93,6 +104,7 @@ def test_woocommerce_variations_inherit_from_a_parent_anywhere(saved):
         ("JAM-P", "Jam Plum", None, "Food", None, 4),
         ("BELT", "Belt", None, None, None, 15),
     ]
+    assert rows(saved(WOOCOMMERCE), "offers", "offer_id title")[1] == ("JAM-F", "Jam - Fig")
 
 
 def test_magento_gives_each_product_once_with_its_deepest_category(saved):
