@@ -13,6 +13,7 @@ from recsys.evaluation.parts import ROW
 from recsys.matching.queries import OFFER_FIELDS, columns_of_table
 from recsys.matching.reviews import labelled_offers
 from recsys.model import Model
+from recsys.tables.verdicts import with_verdicts_as_labels
 
 _MANUAL = ("manual", "manual_none")  # the reason codes of answers from remembered labels
 
@@ -39,10 +40,11 @@ class MatchingEvaluator(Evaluator):
 
     def questions(self, part: pl.DataFrame) -> pl.DataFrame:
         """The offers whose right product is known, or known to be missing."""
+        self.total_cases += len(part)
+        part = with_verdicts_as_labels(part, self.catalog.table)
         if "product_id" not in part.columns:
             meaning = "each offer's right product, or empty where the catalog has none"
             raise TableError(f"offers: evaluation needs the column 'product_id': {meaning}")
-        self.total_cases += len(part)
         part = part.with_columns(product=self.rows_of(part["product_id"]))
         known = part.filter(pl.col("product").is_not_null() | pl.col("product_id").is_null())
         labelled = labelled_offers(known, self.catalog).filter(~pl.col("rejected"))

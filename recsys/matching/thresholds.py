@@ -12,7 +12,8 @@ NEVER = 2.0  # a threshold that no probability reaches
 _LEAST = 0.5
 _PRIOR_ERRORS = 6  # before any labels, the model is trusted as if it had foretold so many
 _PRIOR_MATCHES = 40  # the threshold for no labels weighs as much as so many labelled matches
-_UNTESTED_RISK = 1.6  # times the allowed error, for the least likely match. Most are far surer.
+# The least likely match may risk so many times the allowed error, since most are far surer.
+_UNTESTED_RISK, _USUAL_RISK = 1.6, 2.0  # with no labels, and with probabilities fitted to some
 
 
 class Matches(NamedTuple):
@@ -31,39 +32,54 @@ def untested_threshold(settings: MatchingSettings) -> float:
     return max(1 - _UNTESTED_RISK * (1 - settings.precision), _LEAST)
 
 
+class Threshold(NamedTuple):
+    """The least probability, and whether labels show with confidence that it is enough."""
+
+    level: float
+    verified: bool
+
+
 def threshold_for(
     by_text: Matches, by_name: Matches, by_identifier: Matches, settings: MatchingSettings
-) -> float | None:
+) -> Threshold:
     """The lowest at which all matches reach the precision, with and without identifiers' help.
 
-    None if labels show that none does.
+    Too few labels for confidence must not stop matches that no labels would allow. So the level
+    goes above the usual one only as far as labels make it likelier than not that it has to.
     """
-    untested = untested_threshold(settings)
     by_text = by_text.where(np.argsort(-by_text.probabilities, kind="stable"))
     by_text = by_text.where(by_text.probabilities >= _LEAST)
-    reached = _reached(by_text, [by_name], settings)
-    reached &= _reached(by_text, [by_name, by_identifier], settings)
-    reached &= np.diff(by_text.probabilities, append=0) != 0  # equals go together
-    if reached.any():
-        found = by_text.probabilities[reached][-1]
-    else:
-        found = 1 - (1 - settings.precision) / 2
-        if _is_refuted(by_text.where(by_text.probabilities >= found), settings):
-            return None
+
+    def lowest(confidence: float) -> float:
+        reached = np.diff(by_text.probabilities, append=0) != 0  # equals go together
+        for others in ([by_name], [by_name, by_identifier]):
+            reached &= _reached(by_text, others, confidence, settings.precision)
+        return float(by_text.probabilities[reached].min(initial=NEVER))
+
+    risk, sure = 1 - settings.precision, lowest(settings.confidence)
+    usual, likely = 1 - _USUAL_RISK * risk, lowest(0.5)
+    must_rise = ((usual <= by_text.probabilities) & (by_text.probabilities < likely)).any()
+    level = min(sure, likely if must_rise else usual)
+    if level == NEVER:
+        level = 1 - risk / 2
+        if _is_refuted(by_text.where(by_text.probabilities >= level), settings):
+            return Threshold(NEVER, verified=False)
+    if is_enough(len(by_text.right) // 2, settings):
+        return Threshold(level, verified=level == sure)
     trust = len(by_text.right) ** 2 / (len(by_text.right) ** 2 + _PRIOR_MATCHES**2)
-    return float(trust * found + (1 - trust) * untested)
+    return Threshold(trust * level + (1 - trust) * untested_threshold(settings), verified=False)
 
 
-def could_verify(matches: int, settings: MatchingSettings) -> bool:
+def is_enough(matches: int, settings: MatchingSettings) -> bool:
     """Whether so many labelled matches could show the precision by themselves."""
-    return (
-        matches > 0
-        and wilson_bound(1.0 * matches, 1.0 * matches, _z(settings)) >= settings.precision
-    )
+    count = float(matches)
+    return count > 0 and wilson_bound(count, count, _z(settings)) >= settings.precision
 
 
-def _reached(by_text: Matches, others: list[Matches], settings: MatchingSettings) -> np.ndarray:
-    """Whether each head of the list, with the other matches, is surely precise enough.
+def _reached(
+    by_text: Matches, others: list[Matches], confidence: float, precision: float
+) -> np.ndarray:
+    """Whether each head of the list, with the other matches, is precise enough.
 
     The probabilities foretell a number of errors, and the labels show by what factor they are off.
     With many labels this is the upper bound on the errors seen. With few, one error more or less
@@ -77,8 +93,8 @@ def _reached(by_text: Matches, others: list[Matches], settings: MatchingSettings
     foretold = totals(1 - by_text.probabilities, [1 - each.probabilities for each in others])
     seen = totals(~by_text.right, [~each.right for each in others])
     matches = np.arange(1, len(seen) + 1) + sum(len(each.right) for each in others)
-    factor = gammaincinv(seen + _PRIOR_ERRORS, settings.confidence) / (foretold + _PRIOR_ERRORS)
-    return np.maximum(factor * foretold, seen) <= (1 - settings.precision) * matches
+    factor = gammaincinv(seen + _PRIOR_ERRORS, confidence) / (foretold + _PRIOR_ERRORS)
+    return np.maximum(factor * foretold, seen) <= (1 - precision) * matches
 
 
 def _is_refuted(matches: Matches, settings: MatchingSettings) -> bool:

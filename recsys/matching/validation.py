@@ -15,7 +15,7 @@ from recsys.matching.settings import MatchingSettings
 from recsys.matching.thresholds import (
     NEVER,
     Matches,
-    could_verify,
+    is_enough,
     threshold_for,
     untested_threshold,
 )
@@ -155,20 +155,22 @@ def _set_threshold(decider: Decider, held_out: HeldOut) -> list[str]:
     settings, decisions = decider.settings, decider.decide(held_out.ranking, threshold=0.0)
     right, judged = held_out.marks(decisions)
     matches = Matches(decisions.probabilities, right)
-    by_text, *others = (matches.where(judged & each) for each in _grounds(decider, decisions))
-    decider.threshold = threshold_for(by_text, *others, settings=settings) or NEVER
-    decider.verified = could_verify(by_text.right.sum() // 2, settings)
-    target = f"{settings.precision:.1%}".replace(".0%", "%")
-    if (held_out.missing & ~held_out.hidden).sum() < _ENOUGH_NONES:
+    by_text, by_name, by_identifier = (
+        matches.where(judged & each) for each in _grounds(decider, decisions)
+    )
+    decider.threshold, decider.verified = threshold_for(by_text, by_name, by_identifier, settings)
+    knows_none = (held_out.missing & ~held_out.hidden).sum() >= _ENOUGH_NONES
+    if not knows_none:
         decider.threshold = max(decider.threshold, untested_threshold(settings))
-        if decider.verified:
-            return ["few labelled offers have no product: its precision on those is unverified"]
-    if not decider.verified:
-        return [f"too few labelled offers: the precision of {target} is unverified"]
-    if decider.threshold > by_text.probabilities.max():
+    target = f"{settings.precision:.1%}".replace(".0%", "%")
+    if decider.verified:
+        unknown = "few labelled offers have no product: its precision on those is unverified"
+        return [] if knows_none else [unknown]
+    is_shown = is_enough(len(by_text.right) // 2, settings) or decider.threshold == NEVER
+    if is_shown and decider.threshold > by_text.probabilities.max():
         advice = "so those go to review. Check the labels, or lower matching.precision."
         return [f"no threshold gives matches by text a precision of {target}, {advice}"]
-    return []
+    return [f"too few labelled offers: the precision of {target} is expected, but unverified"]
 
 
 def _grounds(decider: Decider, decisions: Decisions) -> tuple[np.ndarray, ...]:
@@ -191,7 +193,7 @@ def _learn_absence(decider: Decider, held_out: HeldOut) -> None:
 
 def _figures(decider: Decider, held_out: HeldOut) -> dict[str, float]:
     figures = {"threshold": decider.threshold}
-    if decider.verified:
+    if is_enough(held_out.matchable.sum() // 2, decider.settings):
         decisions = decider.decide(held_out.ranking)
         right, judged = held_out.marks(decisions)
         matchable, matched = held_out.matchable.sum(), decider.matched(decisions) & judged

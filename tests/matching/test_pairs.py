@@ -2,10 +2,12 @@
 
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 import recsys
 from recsys import Offer
 from recsys.changes import DeleteProduct, MatchFeedback, UpsertProduct
+from recsys.cli import app
 from recsys.errors import TableError
 from recsys.tables import read_table, validate, write_table
 
@@ -116,3 +118,11 @@ def test_products_that_share_only_a_name_go_to_review_with_their_probability_who
     match = ask("Wexford Desk Lamp")
     assert (match.reason_code, match.candidate_id) == ("shared", "twin-a")
     assert match.probability > 0.95
+
+
+def test_the_command_scores_a_file_of_offers(small_path, tmp_path):
+    pairs, out = tmp_path / "pairs.csv", tmp_path / "judged.csv"
+    pairs.write_text(f"offer_id,title,candidate_id\n1,{TEA},saw\n1,{TEA},42\n")
+    done = CliRunner().invoke(app, ["score", str(small_path), str(pairs), "--out", str(out)])
+    assert done.exit_code == 0, done.output
+    assert pl.read_csv(out)["decision"].to_list() == ["no_match", "match"]

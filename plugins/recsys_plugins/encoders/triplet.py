@@ -21,14 +21,14 @@ class Triplet(Encoder[OfferQueries, OfferHistory]):
     derived = ("vectors",)
 
     class Options(api.Options):
-        width: PositiveInt = 128
+        width: PositiveInt = 256
         most_buckets: int = Field(1 << 17, ge=256)
         products: int = Field(128, ge=2)  # in a batch
         offers: int = Field(4, ge=2)  # of each product in a batch; its name counts as one
         margin: PositiveFloat = 0.5
         dropout: float = Field(0.1, ge=0, lt=1)  # of terms
-        learning_rate: PositiveFloat = 0.2
-        epochs: PositiveInt = 20
+        learning_rate: PositiveFloat = 0.05
+        epochs: PositiveInt = 8
         most_steps: PositiveInt = 2000
 
     def setup(self) -> None:

@@ -20,7 +20,7 @@ from recsys.api import (
 )
 from recsys_plugins.shared.indexes.vectors import VectorIndex, dots
 
-_NEIGHBOURS = 40  # several may be one product's
+_NEIGHBOURS = 4  # for each candidate, since several may be one product's
 
 
 class OfferHnsw(Retriever[OfferQueries, OfferHistory], Scorer[OfferQueries, OfferHistory]):
@@ -28,7 +28,8 @@ class OfferHnsw(Retriever[OfferQueries, OfferHistory], Scorer[OfferQueries, Offe
 
     name = "offer-hnsw"
     pipelines = ("matching",)
-    features = ("similarity",)
+    # Offers are nearer to each other than to names, so the nearest of both favours known products.
+    features = ("similarity", "to_name", "beyond_name")
     saved = ("vectors", "products")
     derived = ("neighbours",)
 
@@ -74,14 +75,21 @@ class OfferHnsw(Retriever[OfferQueries, OfferHistory], Scorer[OfferQueries, Offe
 
     def score(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
         near, encoded = queries.once(self, self._near), self.encoder.encoded(queries)
-        scores = dots(self.encoder.vectors, encoded, *candidates)
+        to_name = dots(self.encoder.vectors, encoded, *candidates)
+        scores = to_name.copy()
         found = (near.offsets, self.products[near.items], dots(self.vectors, encoded, *near))
         _raise_to_nearest(*candidates, scores, *found)
-        return scores
+        return np.hstack([scores, to_name, scores - to_name])
 
     def _near(self, queries: OfferQueries) -> Candidates:
         encoded = self.encoder.encoded(queries)
-        near = self.neighbours.search(self.vectors, encoded, _NEIGHBOURS, self._all, queries.items)
+        near = self.neighbours.search(
+            self.vectors,
+            encoded,
+            _NEIGHBOURS * self.context.settings.candidates,
+            self._all,
+            queries.items,
+        )
         return near.where(queries.texts.lengths[near.owners] > 0)
 
     def _known(self, history: OfferHistory) -> tuple[np.ndarray, np.ndarray]:
