@@ -59,8 +59,10 @@ class TableFile:
         if best["encoding"] is None:
             raise Unreadable("it is not text. Check its extension, or give its --encoding.")
         western = max((g["confidence"] for g in guesses if g["encoding"] == "cp1252"), default=0)
-        few_letters = len({byte for byte in sample if byte > 127}) <= 2
-        if western > (0 if few_letters and best["confidence"] < 0.5 else 0.9 * best["confidence"]):
+        share = 0.9  # of the best guess's confidence, with which Windows-1252 wins
+        if len({byte for byte in sample if byte > 127}) <= 2:
+            share = 0 if best["encoding"].startswith("cp8") else 0.45  # DOS's pages are rare today
+        if western > share * best["confidence"]:
             return "ascii" if sample.isascii() else "cp1252"
         return best["encoding"]
 

@@ -233,6 +233,7 @@ def test_a_faulty_mapping_is_named(saved, mapping, message):
         ("gbk", ["海天酱油", "西湖龙井绿茶"]),
         ("cp949", ["신라면", "초코파이"]),
         ("cp1250", ["Świeże masło", "Sól kłodawska, łagodna"]),
+        ("cp1250", ["Masło", "Ryż biały"]),
         ("iso-8859-2", ["Žluté máslo čerstvé", "Šunka výběrová"]),
         ("cp1252", ["Gift card £5", "Gift card £10"]),
     ],
