@@ -18,6 +18,7 @@ from recsys.engine.kinds import Encoder, Ensembler, Filter, Plugin, Pooler, Retr
 from recsys.engine.settings import Options
 from recsys.engine.stored import State, StoredPipeline
 from recsys.facts.alcohol import Alcohol
+from recsys.facts.allergens import are_eaten
 from recsys.facts.diets import DietFacts
 from recsys.facts.identifiers import gtin_keys, mpn_key
 from recsys.facts.normalise import POINT, SPACE, decoded, is_digit, label_code, normalise_all
@@ -61,7 +62,7 @@ from recsys.facts.tokens import (
     token_table,
     word_end,
 )
-from recsys.facts.traits import CODE, TRAIT, TraitReader, compare_traits
+from recsys.facts.traits import CODE, TRAIT, UNSTATED, TraitReader, compare_traits
 from recsys.facts.units import BASE_UNITS, MASS, PACK, VOLUME
 from recsys.matching.history import OfferHistory
 from recsys.matching.queries import OfferQueries
@@ -98,6 +99,7 @@ __all__ = [
     "START",
     "TOKEN",
     "TRAIT",
+    "UNSTATED",
     "VALUE",
     "VOLUME",
     "WORDS",
@@ -142,6 +144,7 @@ __all__ = [
     "State",
     "StoredPipeline",
     "TraitReader",
+    "are_eaten",
     "are_equal",
     "best_positions",
     "column_numbers",

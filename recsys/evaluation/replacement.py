@@ -15,7 +15,7 @@ from recsys.evaluation.parts import ROW
 from recsys.model import Model
 from recsys.replacement.history import events_by_source, with_events
 from recsys.replacement.queries import Question, by_shelf
-from recsys.replacement.shortlists import shortlists
+from recsys.replacement.shortlists import is_no_filler, shortlists
 from recsys.requests import ReplacementRequest
 
 _REQUEST = ["retailer_id", "source_id", "client_id", "cart_ids"]
@@ -67,7 +67,7 @@ class ReplacementEvaluator(Evaluator):
         """Rank as `replace` does. A list that is too short is asked for again."""
         options = questions.select(*_OPTION, "subject", question=pl.int_range(pl.len()))
         for group in by_shelf(self._asked(questions)):
-            for found in shortlists(self.engine, group, 0.0):
+            for found in shortlists(self.engine, group, without_filler=False):
                 cases = options[found.numbers].with_columns(query=pl.int_range(pl.len()))
                 yield AnsweredBatch(found.queries, found.ranking, cases.explode(_OPTION))
 
@@ -80,7 +80,7 @@ class ReplacementEvaluator(Evaluator):
         scores = self.engine.predict(shown, self.engine.describe(queries, shown, []))
         ranked, probabilities = answered.ranked(ranking.probabilities)
         if not self.task.labelled:
-            ranked = ranked.where(probabilities >= self.task.settings.least_unlabelled_score)
+            ranked = ranked.where(is_no_filler(self.engine, ranked.offsets, probabilities))
         outcomes = {"rank": answered.ranks(ranked), "score": scores, "chance": scores}
         for name, retriever in self.baselines.items():
             listed = self.proposals(retriever, queries, self.engine.settings.candidates)

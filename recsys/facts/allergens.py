@@ -18,6 +18,8 @@ GLUTEN, WHEAT, MILK = map(substance_mask, ("gluten", "wheat", "milk"))
 _BARLEY, _OATS = map(substance_mask, ("barley", "oats"))
 _LANGUAGE_PREFIX = r"(^|\|)\s*[a-zA-Z]{2}:"  # Open Food Facts writes "en:milk"
 _SENTENCE_END = r"[.!](\s|$)"
+_EMPHASIS = r"_[^_]+_|<(b|strong)>[^<]+|\w*\p{Lu}{3}\w*|\. Contains:? [^.]+"
+_SHORTEST_LIST = 6  # words, among which a known language shows itself
 _REMEMBERED = 1 << 14
 
 
@@ -30,6 +32,7 @@ class Label(NamedTuple):
     allergens: str
     traces: str
     ingredients: str
+    emphasised: str  # the ingredients that the list marks as allergens
     description: str
 
 
@@ -50,7 +53,11 @@ def labels_of(products: pl.DataFrame) -> pl.DataFrame:
         return text(column).str.replace_all(_SENTENCE_END, " | ")
 
     texts = [text("name"), text("tags"), text("category"), terms("allergens"), terms("traces")]
-    return products.select(map(plain, [*texts, sentences("ingredients"), sentences("description")]))
+    marked = text("ingredients").str.extract_all(_EMPHASIS).list.join(", ")
+    has_small_letters = text("ingredients").str.contains(r"\p{Ll}{4}")
+    emphasised = pl.when(has_small_letters).then(marked).alias("emphasised")
+    texts += [sentences("ingredients"), emphasised, sentences("description")]
+    return products.select(map(plain, texts))
 
 
 class Evidence(NamedTuple):
@@ -60,9 +67,11 @@ class Evidence(NamedTuple):
     possible: int = 0  # in traces, or named in a way that leaves doubt
     doubted: int = 0  # usual in such a food, though its label leaves it out
     unread: int = 0  # a bit, by its hash, for each declared term that has no known meaning
-    undeclared: int = 0  # those of `contains` that its declaration leaves out, if it has one
+    slight: int = 0  # those of `contains` that it does not declare, or has very little of
+    avoided: int = 0  # those that it is sold as a stand-in for, as oat milk is for milk
     is_declared: bool = False
     has_ingredients: bool = False
+    is_legible: bool = False  # it has either, in a language that the vocabulary knows
 
 
 def evidence_of(label: Label, claimed_absent: int, is_lactose_free: bool) -> Evidence:
@@ -71,9 +80,11 @@ def evidence_of(label: Label, claimed_absent: int, is_lactose_free: bool) -> Evi
     contains = declared.contains
     possible = declared.possible | traces.contains | traces.possible | _warnings(label.description)
     has_ingredients = bool(label.ingredients) and not _says_unknown(label.ingredients)
+    is_legible = declared.is_declared
     if has_ingredients:
         listed = mentions(label.ingredients, is_list=True)
         contains, possible = contains | listed.certain | listed.imitable, possible | listed.possible
+        is_legible |= bool(listed.certain | listed.imitable) or _has_a_staple(label.ingredients)
 
     tagged = _in_tags(label.tags)
     contains, possible, doubted = contains | tagged.contains, possible | tagged.possible, 0
@@ -95,11 +106,10 @@ def evidence_of(label: Label, claimed_absent: int, is_lactose_free: bool) -> Evi
     possible = _with_gluten(possible, claimed_absent) & ~contains
     doubted = _with_gluten(doubted, claimed_absent)
     unread = declared.unread | traces.unread
-    admitted = _with_gluten(declared.contains, 0)
-    admitted |= WHEAT if admitted & GLUTEN else 0
-    undeclared = contains & ALLERGENS & ~admitted if declared.is_declared else 0
-    shown = (contains, possible, doubted, unread, undeclared)
-    return Evidence(*shown, declared.is_declared, has_ingredients)
+    slight = contains & ALLERGENS & ~_substantial(label, declared)
+    avoided = MILK if any_of("labels", "plant_milks").search(label.name) else 0
+    shown = (contains, possible, doubted, unread, slight, avoided)
+    return Evidence(*shown, declared.is_declared, has_ingredients, is_legible)
 
 
 def with_unnamed_cereal(shown: int) -> int:
@@ -119,6 +129,35 @@ def is_eaten(category: str) -> bool:
         if goods:
             return False
     return True
+
+
+def are_eaten(categories: pl.Series) -> list[bool]:
+    """`is_eaten` for each of a column of categories, as they are written."""
+    return list(map(is_eaten, pl.select(plain(pl.lit(categories))).to_series()))
+
+
+def _substantial(label: Label, declared: Evidence) -> int:
+    """What a label declares, or else emphasises, or else has more than a little of."""
+    if declared.is_declared:
+        shown = declared.contains
+    elif not label.ingredients:
+        return ALLERGENS
+    elif not (shown := _listed(label.emphasised)):
+        main = any_of("ingredients", "slight_after").split(label.ingredients)[0]
+        main = any_of("ingredients", "slight").sub(",", main)
+        return ALLERGENS & ~(_listed(label.ingredients) & ~_listed(main))
+    shown = _with_gluten(shown, 0)
+    return shown | WHEAT if shown & GLUTEN else shown
+
+
+def _listed(text: str) -> int:
+    found = mentions(text, is_list=True)
+    return _with_gluten(found.certain | found.imitable, 0)
+
+
+def _has_a_staple(ingredients: str) -> bool:
+    is_short = ingredients.isascii() and len(ingredients.split()) < _SHORTEST_LIST
+    return is_short or bool(any_of("ingredients", "staples").search(ingredients))
 
 
 def _with_gluten(shown: int, claimed_absent: int) -> int:

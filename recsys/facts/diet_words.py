@@ -14,7 +14,7 @@ count. `*` stands for the rest of a word, as in `*weizen*`. Every language is re
 | `dishes` | Foods that have it unless their label says otherwise |
 | `perhaps` | Foods that often have it, and refined forms that need no declaring |
 | `look_alikes` | Phrases that hold such a word and show nothing: "water chestnut" |
-| `declarations`, `labels`, `shelves`, `drinks` | See the English file |
+| Others | See the English file |
 """
 
 import tomllib

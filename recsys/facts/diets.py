@@ -81,9 +81,11 @@ class DietFacts(NamedTuple):
     # Masks of `substances`.
     contains: np.ndarray
     possible: np.ndarray  # in traces, or in doubt
-    undeclared: np.ndarray  # these two are as in `Evidence`
+    slight: np.ndarray  # these three are as in `Evidence`
     unread: np.ndarray
+    avoided: np.ndarray
     is_listed: np.ndarray  # it has a declaration or a list of ingredients
+    is_legible: np.ndarray
     alcohol: np.ndarray  # an `Alcohol`
     organic: np.ndarray
 
@@ -187,8 +189,8 @@ class Diets:
         is_listed = evidence.is_declared or evidence.has_ingredients
         is_organic = bool((own.made | shelved) & ~own.denied & _ORGANIC)
         needs = (stated, satisfied, verified)
-        substances = (contains, possible, evidence.undeclared, evidence.unread)
-        return (*needs, *substances, is_listed, alcohol, is_organic)
+        substances = (contains, possible, evidence.slight, evidence.unread, evidence.avoided)
+        return (*needs, *substances, is_listed, evidence.is_legible, alcohol, is_organic)
 
     def _substances(self, needs: int, kept_out: Mapping[str, int]) -> int:
         masks = (mask for name, mask in kept_out.items() if needs & self._bit.get(name, 0))

@@ -5,6 +5,7 @@ A product's traits are int32 rows. TRAIT is a position in `TraitReader.traits`, 
 equal values, and USUAL says that a source which is silent on the trait may get this value.
 """
 
+import re
 import tomllib
 import zlib
 from collections import defaultdict
@@ -18,8 +19,7 @@ import polars as pl
 
 from recsys.compute.arrays import Ragged
 from recsys.compute.kernels import kernel
-from recsys.facts.allergens import is_eaten
-from recsys.facts.diet_phrases import plain_texts
+from recsys.facts.allergens import are_eaten
 from recsys.facts.normalise import normalise
 from recsys.facts.reader import FactReader, Facts
 from recsys.facts.statements import FACT, FIRST, IMPLIED, SOURCE, VALUE, WORDS
@@ -34,6 +34,8 @@ MUST_STAY = (
     *("nappy size", "pet product", "species", "battery size", "bulb cap", "pod system"),
 )
 TOLD = ("heat", "life stage", "fat", "wattage", "age", "wearer", "colour", "size")
+UNSTATED = 2  # the CODE of a battery that names neither a size nor a model
+_MODEL_CODE = re.compile(r"\b[a-z]{1,4}-?\d+")
 _SHORTEST_NAME = 4  # letters of an unknown word that may be an active ingredient
 
 
@@ -48,13 +50,16 @@ class Trait(NamedTuple):
 class _Said:
     """What one product states of each fact. Its name and columns outrank its category."""
 
-    def __init__(self, names: Sequence[str], statements: np.ndarray, category: int) -> None:
+    def __init__(
+        self, name: str, facts: Sequence[str], statements: np.ndarray, category: int
+    ) -> None:
+        self.name = name
         self.own: dict[str, set[int]] = defaultdict(set)
         self.shelf: dict[str, set[int]] = defaultdict(set)
         for row in statements.tolist():
             if not row[IMPLIED]:
                 where = self.shelf if row[SOURCE] == category else self.own
-                where[names[row[FACT]]].add(row[VALUE])
+                where[facts[row[FACT]]].add(row[VALUE])
 
     def __call__(self, *facts: str) -> frozenset[int]:
         """The values of the first of these facts that it states."""
@@ -99,17 +104,18 @@ class TraitReader:
         """The traits of each product."""
         wanted = {"brand", *self._reader.columns}.intersection(products.columns)
         columns = {name: products[name].to_list() for name in wanted}
-        facts = self._reader.read(products["name"].to_list(), columns)
-        categories = plain_texts(columns.get("category", [None] * len(products)))
-        brands = columns.get("brand", [None] * len(products))
+        names = products["name"].to_list()
+        facts = self._reader.read(names, columns)
+        eaten = are_eaten(products["category"])
+        brands = columns["brand"]
         rows: list[tuple[int, int, bool]] = []
         offsets = np.zeros(len(products) + 1, np.int64)
-        for row, (category, brand) in enumerate(zip(categories, brands, strict=True)):
+        for row, brand in enumerate(brands):
             statements = facts.statements.row(row)
             if len(statements):
-                said = _Said(self._reader.names, statements, self._category)
+                said = _Said(names[row] or "", self._reader.names, statements, self._category)
                 unknown = self._unknown_words(facts, row, brand) if _is_medicine(said) else None
-                traits = (it for it in self._traits(said, unknown, is_eaten(category)) if it.values)
+                traits = (it for it in self._traits(said, unknown, eaten[row]) if it.values)
                 rows += [(self._places[name], _code_of(its), usual) for name, its, usual in traits]
             offsets[row + 1] = len(rows)
         return Ragged.from_offsets(offsets, np.array(rows, np.int32).reshape(-1, 3))
@@ -120,6 +126,7 @@ class TraitReader:
             yield Trait("pet product", _YES)
             yield Trait("species", said("species"), is_usual=True)
             yield Trait("life stage", said("life_stage"))
+            yield Trait("size", said("size"))
         elif eaten and _is_formula(said):
             yield from self._of_formula(said)
             unknown = None
@@ -149,7 +156,7 @@ class TraitReader:
         active = said("drug") | said("supplement") | _codes(likely)
         identity = active or said("treats") or (_NONE if said("combination") else _codes(unknown))
         yield Trait("medicine", _YES)
-        yield Trait("active ingredient", identity | said("combination"))
+        yield Trait("active ingredient", identity | said("combination") | said("route"))
         yield Trait("dose", said("dose", "percentage", "strength"), is_usual=True)
         ages = said("age") if said.own["age"] or len(said("age")) == 1 else _NONE
         ages = ages or (frozenset([self._code("child")]) if said("age") else _NONE)
@@ -206,8 +213,11 @@ def _is_baby_food(said: _Said) -> bool:
 def _of_things_that_fit(said: _Said) -> Iterator[Trait]:
     if said("nappy"):
         yield Trait("nappy size", said("nappy_size", "size", "stage_number"), is_usual=True)
-    if said("battery"):
-        yield Trait("battery size", said("battery_size", "voltage"))
+    if said("battery", "battery_brand"):
+        size = said("battery_size", "voltage")
+        if not size and (said("battery_brand") or (said.own["battery"] and said.shelf["battery"])):
+            size = _codes(_MODEL_CODE.findall(said.name.lower())) or frozenset([UNSTATED])
+        yield Trait("battery size", size)
     if said("bulb"):
         yield Trait("bulb cap", said("bulb_cap"))
         yield Trait("wattage", said("wattage"))

@@ -70,7 +70,7 @@ class Decider:
                 against[at] += self._objections(rule, queries, owners[at], items[at])
         return against
 
-    def refund(self, question: Question, least_score: float) -> Refund:
+    def refund(self, question: Question, without_filler: bool) -> Refund:
         """For a question whose list is empty: the rule that stops the closest product."""
         if cannot_be_priced(question):
             return Refund(NO_PRICE)
@@ -81,7 +81,7 @@ class Decider:
         against = self.objections(queries, closest)
         reason = f"the closest product, {self.catalog.ids[closest.items[0]]}, {worded(against[0])}"
         needs = next(filter(None, map(waiver_of, against)), ())
-        if needs and (waiver := self._waiver(question, needs, least_score)):
+        if needs and (waiver := self._waiver(question, needs, without_filler)):
             reason += f"; waiving {' and '.join(needs)} would give {waiver.product_id}"
             return Refund(reason, waiver)
         return Refund(reason)
@@ -104,10 +104,12 @@ class Decider:
         )
         return Candidates(offsets, near.items[best])
 
-    def _waiver(self, question: Question, needs: Sequence[str], least: float) -> Waiver | None:
+    def _waiver(
+        self, question: Question, needs: Sequence[str], without_filler: bool
+    ) -> Waiver | None:
         """Asks again, so that it names what the same request would get with the waiver."""
         waived = question.waived | self.settings.diets.waived_bits(needs)
-        *_, found = shortlists(self.engine, {0: question._replace(waived=waived)}, least)
+        *_, found = shortlists(self.engine, {0: question._replace(waived=waived)}, without_filler)
         return Waiver(needs, self.catalog.ids[found.items[0]]) if len(found.items) else None
 
     def _objections(

@@ -34,7 +34,9 @@ def hold_back(history: ImpressionHistory, share: float, random: np.random.Genera
         products = max(sources.max(), candidates.max()) + 1
         cold = random.random(products) < share * _COLD_SHARE
         by_pair = len(np.unique(sources * products + candidates)) > 0.9 * len(table)
-        if by_pair:
+        if by_pair and not history.approved.all():
+            units = sources  # few products were judged, so most requests will be for others
+        elif by_pair:
             units = np.minimum(sources, candidates) * products + np.maximum(sources, candidates)
         else:
             units = np.where(table["event_id"].is_null().to_numpy(), np.arange(len(table)), events)

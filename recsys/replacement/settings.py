@@ -24,6 +24,7 @@ class ReplacementSettings(PipelineSettings):
     costs_more_above: float = Field(1.2, ge=1)  # as a multiple of what the order would have cost
     half_life_days: PositiveFloat = 120  # an event this old counts half
     least_unlabelled_score: float = Field(0.0, ge=0, lt=1)  # without impressions, less is filler
+    least_later_score: float = Field(0.0, ge=0, lt=1)  # the same, after the first substitute
     # The largest share of the impressions that is held back to train the ensembler.
     held_back: float = Field(0.35, gt=0, lt=1)
     most_examples: PositiveInt = 20_000  # about how many approvals are held back, at most

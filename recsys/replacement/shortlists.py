@@ -34,14 +34,14 @@ class Shortlists(NamedTuple):
 
 
 def shortlists(
-    engine: Engine, questions: Mapping[int, Question], least_probability: float
+    engine: Engine, questions: Mapping[int, Question], without_filler: bool
 ) -> Iterator[Shortlists]:
     """Answer questions asked at one shelf. A later answer to a question replaces an earlier one.
 
     Retrievers know the shelf but not the filters. Where those leave a list short, as a rare
     dietary need does, the question is asked again at a shelf of only what they allow.
     """
-    first = _shortlists(engine, questions, least_probability)
+    first = _shortlists(engine, questions, without_filler)
     yield first
     offsets = first.ranking.candidates.offsets.tolist()
     for query, (number, question) in enumerate(questions.items()):
@@ -52,20 +52,30 @@ def shortlists(
                 allowed = np.zeros(len(question.shelf.allowed), bool)
                 allowed[rows] = True
                 again = {number: question._replace(shelf=Shelf(allowed, question.shelf.prices))}
-                yield _shortlists(engine, again, least_probability)
+                yield _shortlists(engine, again, without_filler)
 
 
 def _shortlists(
-    engine: Engine, questions: Mapping[int, Question], least_probability: float
+    engine: Engine, questions: Mapping[int, Question], without_filler: bool
 ) -> Shortlists:
     asked = list(questions.values())
     queries, limits = ReplacementQueries.of(asked), [each.limit for each in asked]
     ranking = engine.rank(queries, max(limits))
     offsets, positions = ranking.candidates.best(ranking.probabilities, np.array(limits))
-    if least_probability:
-        good = ranking.probabilities[positions] >= least_probability
+    if without_filler:
+        good = is_no_filler(engine, offsets, ranking.probabilities[positions])
         offsets, positions = Candidates(offsets, positions.astype(np.int32)).where(good)
     return _priced(engine, list(questions), queries, ranking, offsets, positions)
+
+
+def is_no_filler(engine: Engine, offsets: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For ranked lists made without labels. One weak guess may be worth showing; more are not."""
+    settings = replacement_settings(engine.context)
+    least = np.full(
+        len(scores) + 1, max(settings.least_later_score, settings.least_unlabelled_score)
+    )
+    least[offsets] = settings.least_unlabelled_score
+    return scores >= least[:-1]
 
 
 def in_hand(engine: Engine, questions: Mapping[int, Question], items: Sequence[int]) -> Shortlists:

@@ -76,7 +76,9 @@ class Replacement(Task):
                     answers.update(zip(found.numbers, self._answers(found, explain), strict=True))
                 for number, question in questions.items():
                     if not (answer := answers[number]).substitutes:
-                        answer.reason, answer.waiver = self._decider.refund(question, self._least)
+                        answer.reason, answer.waiver = self._decider.refund(
+                            question, not self.labelled
+                        )
                         answer.fallback = NO_PRICE if answer.reason == NO_PRICE else answer.fallback
             for number, error in errors.items():
                 answers[number] = Replacements(error=error, reason=str(error))
@@ -197,7 +199,7 @@ class Replacement(Task):
         self.score([(requests[0], each) for each in ids[1:]] if ids else [], explain=True)
         with self.lock:
             for request in requests[:1]:
-                self._decider.refund(self._reader.read(request), self._least)
+                self._decider.refund(self._reader.read(request), not self.labelled)
         with self.lock.writing():
             self.engine.observe(self._history(_IMPRESSIONS.to_frame(), live=True))
 
@@ -214,14 +216,9 @@ class Replacement(Task):
             except RequestError as error:
                 errors[number] = error
 
-    @property
-    def _least(self) -> float:
-        """The score under which a candidate is filler."""
-        return 0.0 if self.labelled else self.settings.least_unlabelled_score
-
     def _shortlists(self, questions: Mapping[int, Question]) -> Iterator[Shortlists]:
         for group in by_shelf(questions.items()):
-            yield from shortlists(self.engine, group, self._least)
+            yield from shortlists(self.engine, group, not self.labelled)
 
     def _substitutes(self, found: Shortlists, explain: bool) -> list[Substitute]:
         ids, items = self.catalog.ids, found.items.tolist()
@@ -272,5 +269,7 @@ class Replacement(Task):
             lists = [(found, self._decider.advice(found)) for found in self._shortlists(questions)]
             rows = frames.substitute_rows(lists, self.catalog.ids)
             empty = questions.keys() - set(rows[frames.REQUEST].unique())
-            reasons = {it: self._decider.refund(questions[it], self._least).reason for it in empty}
+            reasons = {
+                it: self._decider.refund(questions[it], not self.labelled).reason for it in empty
+            }
         return pl.concat([rows, frames.refund_rows(reasons)], how="diagonal")

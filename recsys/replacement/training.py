@@ -61,7 +61,7 @@ class ReplacementTrainer(Trainer[ImpressionHistory, Holdout]):
         has_refusals = not held_out.held["approved"].all()
         rivals = replacement_settings(engine.context).rivals
         if has_refusals and not _are_picks(events):
-            rivals = min(rivals, _RIVALS_OF_A_VERDICT)
+            rivals = 0 if held_out.by_pair else min(rivals, _RIVALS_OF_A_VERDICT)
         batches = []
         for group in by_shelf(enumerate(event.question for event in events)):
             own = [events[number] for number in group]
@@ -125,7 +125,8 @@ def _are_picks(events: list[_Event]) -> bool:
     """Whether customers pick one option, rather than give a verdict on each.
 
     A pick says that all else was worse. A verdict says nothing of what was not shown, so many
-    unshown rivals would only teach the ensembler the habits of whatever chose the options.
+    unshown rivals would only teach the ensembler the habits of whatever chose the options. In a
+    list of judged pairs they are mostly good substitutes that nobody was asked about.
     """
     approvals = [sum(event.approved) for event in events if len(event.options) > 1]
     return approvals.count(1) > 0.8 * len(approvals) > 0.1 * len(events)

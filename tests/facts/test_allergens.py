@@ -119,6 +119,23 @@ def test_a_false_claim_is_still_a_need_but_a_false_shelf_is_not():
     assert DIETS.named(int(shelved.stated[0])) == ["lactose-free"]
 
 
+@pytest.mark.parametrize(
+    ("ingredients", "slight"),
+    [
+        ("milk, soy flour", ""),
+        ("milk, soy lecithin", "soy"),
+        ("milk, contains 2% or less of: eggs", "eggs"),
+        ("whole MILK, dried eggs", "eggs"),
+    ],
+)
+def test_slight_ingredients(ingredients, slight):
+    assert ", ".join(substance_names(int(read(ingredients=ingredients).slight[0]))) == slight
+
+
+def test_a_list_in_an_unknown_language_tells_nothing():
+    assert [read(ingredients=text).is_legible[0] for text in ("땅콩, 설탕", "rice, salt")] == [0, 1]
+
+
 def test_columns_may_be_text_or_absent():
     assert (
         shown(DIETS.read(pl.DataFrame({"name": ["Bar"], "allergens": ["milk, soy"]})))

@@ -106,7 +106,7 @@ def test_recent_events_count_more(groceries, offered):
     for old, new in [("milk", "own-milk"), ("own-milk", "milk")]:
         impressions = events(old, 700, 12) + events(new, 0, 6)
         model = recsys.train(groceries, impressions=impressions, only="replacement")
-        found = offered(model, "almond", waived_needs=["vegan"], explain=True)
+        found = offered(model, "almond", waived_needs=["vegan", "milk"], explain=True)
         assert found[new].probability > found[old].probability
         assert "approved 12 times" in found[old].reasons
 

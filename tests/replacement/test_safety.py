@@ -29,6 +29,7 @@ KINDS = [
     ("Coffee", "Nespresso Lungo", "Capsules for Nespresso", "Nespresso Vertuo Lungo"),
     ("Coffee", "Ground Coffee", "Coffee Beans", "Coffee K-Cups"),
     ("Pets > Cats & Dogs", "Kitten Chunks", "Adult Cat Chunks", "Puppy Chunks"),
+    ("Batteries", "Volto KX15 Battery", "Ampo KX15 Battery", "Volto KX22 Battery"),
     (None, "Tuna Chunks", "Tuna Flakes", "Tuna Chunks for Cats"),
     ("Drinks > Beer", "Brava Cola", "Fizz Lemonade", "Brava Especial"),
 ]

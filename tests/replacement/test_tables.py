@@ -35,7 +35,7 @@ def test_a_table_keeps_its_columns_and_reports_bad_rows(grocer):
     )
     table = grocer.replace(asked, limit=2, on_problem=problems.append)
     assert table.columns[3:] == [*ANSWER, "calibrated", "decision", "reason", "changes"]
-    ranks = [("a", 1), ("a", 2), ("b", None), ("c", None), ("d", 1), ("d", 2)]
+    ranks = [("a", 1), ("a", 2), ("b", None), ("c", None), ("d", 1)]
     assert table.select("order", "rank").rows() == ranks
     assert set(table["requested_quantity"]) == {2}
     assert table["reason"][2] == "source_id: the catalog has no product 'nothing'"

@@ -162,8 +162,9 @@ def _added(facts: np.ndarray, source: int, item: int) -> tuple[np.uint64, np.uin
     if might_have & _GLUTEN:
         might_have |= _WHEAT
     watched = _EVERYTHING if facts[source, _FACTS.is_listed] else _NEVER_ASSUMED
-    # What a declaration leaves out may be there in a harmless form, and permits only its like.
-    had &= ~facts[source, _FACTS.undeclared] | facts[item, _FACTS.undeclared]
+    watched |= facts[source, _FACTS.avoided]
+    # A shopper may tolerate soy lecithin, or what need not be declared, and yet not soy flour.
+    had &= ~facts[source, _FACTS.slight] | facts[item, _FACTS.slight]
     added = facts[item, _FACTS.contains] & ~had & watched
     return added, facts[item, _FACTS.possible] & ~might_have & watched
 
@@ -218,7 +219,7 @@ def _notes(facts: np.ndarray, asked: tuple, offsets: np.ndarray, items: np.ndarr
         for at in range(offsets[query], offsets[query + 1]):
             item, flags = items[at], 0
             if facts[source, _FACTS.is_listed]:
-                flags |= 0 if facts[item, _FACTS.is_listed] else _UNKNOWN
+                flags |= 0 if facts[item, _FACTS.is_legible] else _UNKNOWN
                 flags |= _UNREAD if facts[item, _FACTS.unread] else 0
             flags |= _PERHAPS_ALCOHOL if facts[item, _FACTS.alcohol] == _PERHAPS else 0
             flags |= _ALCOHOL_LOST if wants_drink and not facts[item, _FACTS.alcohol] else 0

@@ -9,6 +9,7 @@ import polars as pl
 from recsys.api import (
     CODE,
     TRAIT,
+    UNSTATED,
     Candidates,
     ImpressionHistory,
     Masks,
@@ -112,7 +113,7 @@ class MustStay(Rule, Scorer[ReplacementQueries, ImpressionHistory]):
         unchecked = [
             f"the source does not state its {names[at]}"
             for at in now
-            if must_stay >> at & 1 and at not in was and names[at] not in _KINDS
+            if must_stay >> at & 1 and was.get(at, UNSTATED) == UNSTATED and names[at] not in _KINDS
         ]
         changes = [
             change

@@ -1,13 +1,10 @@
-"""What a product is, in one word of its name: the conditioner of a line is not its shampoo."""
+"""What a product is, from the words of its name: the conditioner of a line is not its shampoo."""
 
 import numpy as np
 import polars as pl
 
 from recsys import api
 from recsys.api import (
-    END,
-    NUMERIC,
-    START,
     Candidates,
     ImpressionHistory,
     Ragged,
@@ -17,29 +14,35 @@ from recsys.api import (
     column_numbers,
     kernel,
     label_code,
-    mixed,
-    normalise_all,
     put,
     row_of,
-    split_tokens,
-    token_table,
+)
+from recsys_plugins.shared.name_words import name_words
+from recsys_plugins.shared.word_kinds import (
+    counts_in,
+    heads_lead,
+    kinds_of,
+    word_counts,
+    word_weights,
 )
 
 # What follows these describes the product, and does not name it.
-_AFTERTHOUGHT = r"(?i)(\p{L}{3})\s*(?:[,(]|\s(?:-|with|w/|for|mit|avec|con)\s|\sin\s\D).*"
-# Who a product fits, as in nappies of size 3 or formula of stage 2. "Size 12 oz" is an amount.
+_AFTERTHOUGHT = r"(?i)(\p{L}{3})\s*(?:[,(（【、]|\s(?:-|with|w/|for|mit|avec|con)\s|\sin\s\D).*"
+# Who a product fits, as in gloves of size 8. "Size 12 oz" is an amount.
 _GRADE = r"(?i)\b(?:size|stage|step|taille|größe|talla)\s*"
 _GRADE += r"(\d\d?|x*[sl]|m)\b(\s*(?:fl|oz|g\b|ml|\.\d))?"
-_ANYWHERE, _LAST, _IN_CATEGORY = range(3)  # how often a word is seen
+_RARITY, _TELLING = range(2)  # the columns of `word_weights`
 _FOCUSED = 0.25  # a category this uniform holds substitutes whatever their names
 _GRANTED = 60  # agreeing pairs, so that a category of up to thirty products counts as uniform
+_ALIKE = 0.5  # the `kind_overlap` from which a product of another department may do
+_HABITUAL = 3  # products of a kind, in a category that holds that kind
 
 
 class ProductKind(Scorer[ReplacementQueries, ImpressionHistory], Rule):
-    """The word that ends names most often and belongs most to the category is the product's kind.
+    """The word that heads names most often and belongs most to the category is a product's kind.
 
     `word_overlap` leaves the brand out, so that the same thing from another brand comes before
-    another thing from the same brand.
+    another thing from the same brand. `kind_overlap` weighs words by what they tell of the kind.
 
     As a filter it stops filler where there are no approvals to learn from. A candidate needs to
     share the kind, or a category that holds one sort of thing, or a category and another word.
@@ -48,37 +51,54 @@ class ProductKind(Scorer[ReplacementQueries, ImpressionHistory], Rule):
     name = "product-kind"
     pipelines = ("replacement",)
     features = (
-        *("same", "named_by_candidate", "named_by_source"),
+        *("same", "named_by_candidate", "named_by_source", "kind_overlap"),
         *("category_focus", "word_overlap", "other_grade"),
     )
     is_hard = False
     saved = ("active",)
-    derived = ("words", "rarities", "kinds", "grades", "counts", "leaves", "leaf_focus", "focus")
+    derived = (
+        *("words", "weights", "kinds", "grades", "counts", "heads_lead"),
+        *("leaves", "leaf_focus", "focus"),
+    )
 
     class Options(api.Options):
         below_approvals: int = 150  # with this many the filter steps aside
 
     def setup(self) -> None:
         self.words = Ragged.empty()
-        self.rarities = np.zeros(0, np.float32)  # beside `words.values`
+        self.weights = np.zeros((0, 2), np.float32)  # beside `words.values`
         self.kinds = np.zeros(0, np.int32)  # 0 for a name without words
         self.grades = np.zeros(0, np.int32)  # 0 for none
-        self.counts = np.zeros((0, 3), np.int32)  # by a hash's low bits
+        self.counts = np.zeros((0, 0), np.float32)
+        self.heads_lead = False
         self.leaves, self.leaf_focus = np.zeros(0, np.int32), np.zeros(0)
         self.focus = np.zeros(0, np.float32)  # of each product's category
         self.active = True
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
-        words = _words(products["name"], products["brand"])
-        leading = _words(products["name"].str.replace(_AFTERTHOUGHT, "$1"), products["brand"])
-        leaves, is_training = self.catalog.leaves[rows], not len(self.counts)
+        names, leaves = products["name"], self.catalog.leaves[rows]
+        words = name_words(names, products["brand"])
+        leading = name_words(names.str.replace(_AFTERTHOUGHT, "$1"), products["brand"])
+        shelves = name_words(products["category"])
+        is_training = not len(self.counts)
         if is_training:
-            self.counts = _count(words, leading, leaves, 1 << (2 * len(words.values)).bit_length())
-        added = len(self.rarities) + np.arange(len(words.values))
-        rarities = _rarities(words.values, self.counts, len(self.catalog))
-        self.words, self.rarities = self.words.put(rows, words), put(self.rarities, added, rarities)
-        self.kinds = put(self.kinds, rows, _kinds(words, leading, leaves, self.counts))
-        stated = products["name"].str.extract_groups(_GRADE).struct.unnest().rows()
+            self.heads_lead = heads_lead(leading, shelves)
+        places = leading.starts if self.heads_lead else leading.ends - 1
+        heads = np.append(leading.values, 0)[np.where(leading.lengths > 0, places, -1)]
+        if is_training:
+            self.counts = word_counts(
+                words, heads, leaves, 1 << (2 * len(words.values)).bit_length()
+            )
+
+        added = len(self.weights) + np.arange(len(words.values))
+        weights = word_weights(words.values, self.counts, len(self.catalog))
+        self.words, self.weights = self.words.put(rows, words), put(self.weights, added, weights)
+        self.kinds = put(
+            self.kinds,
+            rows,
+            kinds_of(words, heads, shelves, leaves, self.counts, len(self.catalog)),
+        )
+        stated = names.str.extract_groups(_GRADE).struct.unnest().rows()
         grades = [0 if unit else label_code(grade) for grade, unit in stated]
         self.grades = put(self.grades, rows, grades)
         if is_training:
@@ -91,25 +111,27 @@ class ProductKind(Scorer[ReplacementQueries, ImpressionHistory], Rule):
         self.active = history.all_approvals < self.options.below_approvals
 
     def score(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
-        kinds = (self.kinds, self.grades, self.focus, self.catalog.leaves)
-        return _compare((self.words, self.rarities), kinds, queries.sources, *candidates)
+        names = (self.words, self.weights, self.kinds, self.grades)
+        return _compare(names, self.catalog.leaves, self.focus, queries.sources, *candidates)
 
     def keep(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         if not self.active:
             return np.ones(len(candidates.items), bool)
         features = self.score(queries, candidates)
         enough = np.where(features[:, _COLUMNS.word_overlap] > 0, 0, _FOCUSED)
-        return (features[:, _COLUMNS.named_by_candidate] > 0) | (
-            features[:, _COLUMNS.category_focus] > enough
-        )
+        is_named = features[:, _COLUMNS.named_by_candidate] > 0
+        return is_named | (features[:, _COLUMNS.category_focus] > enough)
+
+    def are_alike(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
+        """Whether each is the source's kind of product, on a shelf that holds that kind."""
+        features = self.score(queries, candidates)
+        named = features[:, _COLUMNS.named_by_candidate] * features[:, _COLUMNS.named_by_source]
+        kinds = self.kinds[queries.sources[candidates.owners]]
+        shelved = counts_in(kinds, self.catalog.leaves[candidates.items], self.counts)
+        return (named > 0) & (features[:, _COLUMNS.kind_overlap] >= _ALIKE) & (shelved >= _HABITUAL)
 
 
 _COLUMNS = column_numbers(ProductKind.features)
-
-
-def _words(names: pl.Series, brands: pl.Series) -> Ragged:
-    texts = (normalise_all(column.to_list()) for column in (names, brands))
-    return Ragged.from_offsets(*_stems(*texts))
 
 
 def _focus(leaves: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -121,98 +143,47 @@ def _focus(leaves: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 @kernel
-def _stem(text: np.ndarray, start: int, end: int) -> int:
-    """One positive hash for a word and its plural."""
-    end -= end - start > 3 and text[end - 1] == ord("s")
-    end -= end - start > 3 and text[end - 1] == ord("e")
-    state = 0x811C9DC5
-    for at in range(start, end):
-        state = (state ^ (ord("i") if text[at] == ord("y") else text[at])) * 0x100000001B3
-    return mixed(state) | 1 << 30
-
-
-@kernel
-def _stems(names: Ragged, brands: Ragged) -> tuple[np.ndarray, np.ndarray]:
-    """Each name's words, without the brand's, numbers, and short words that follow a number."""
-    offsets, stems = (
-        np.zeros(len(names.starts) + 1, np.int64),
-        np.empty(len(names.values), np.int32),
-    )
-    tokens, brand_tokens, filled = token_table(), token_table(), 0
-    for row in range(len(names.starts)):
-        name, brand = row_of(names, row), row_of(brands, row)
-        brand_count = split_tokens(brand, brand_tokens)
-        for at in range(split_tokens(name, tokens)):
-            start, end = tokens[at, START], tokens[at, END]
-            skip = tokens[at, NUMERIC] or end - start < (4 if at and tokens[at - 1, NUMERIC] else 3)
-            stems[filled] = _stem(name, start, end)
-            for other in brand_tokens[:brand_count]:
-                skip |= _stem(brand, other[START], other[END]) == stems[filled]
-            filled += not skip
-        offsets[row + 1] = filled
-    return offsets, stems[:filled].copy()
-
-
-@kernel
-def _count(words: Ragged, leading: Ragged, leaves: np.ndarray, buckets: int) -> np.ndarray:
-    counts, mask = np.zeros((buckets, 3), np.int32), buckets - 1
-    for row in range(len(leaves)):
-        for word in row_of(words, row):
-            counts[word & mask, _ANYWHERE] += 1
-            counts[mixed(word + leaves[row]) & mask, _IN_CATEGORY] += 1
-        for word in row_of(leading, row)[-1:]:
-            counts[word & mask, _LAST] += 1
-    return counts
-
-
-@kernel
-def _kinds(words: Ragged, leading: Ragged, leaves: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    kinds, mask = np.zeros(len(leaves), np.int32), len(counts) - 1
-    for row in range(len(leaves)):
-        lead, best = row_of(leading, row), 0.0
-        for word in row_of(words, row):
-            seen = counts[word & mask, _ANYWHERE] + 2
-            here = min(counts[mixed(word + leaves[row]) & mask, _IN_CATEGORY], seen) + 0.5
-            worth = (counts[word & mask, _LAST] + 0.3) / seen * np.sqrt(here / seen) * here**0.15
-            worth *= 2 if len(lead) and word == lead[-1] else 1
-            if worth > best:
-                kinds[row], best = word, worth
-    return kinds
-
-
-@kernel
-def _rarities(words: np.ndarray, counts: np.ndarray, products: int) -> np.ndarray:
-    """Each word's inverse document frequency."""
-    rarities = np.empty(len(words), np.float32)
-    for at, word in enumerate(words):
-        rarities[at] = np.log(2 + products / (1 + counts[word & (len(counts) - 1), _ANYWHERE]))
-    return rarities
-
-
-@kernel
 def _compare(
-    names: tuple, kinds: tuple, sources: np.ndarray, offsets: np.ndarray, items: np.ndarray
+    names: tuple,
+    leaves: np.ndarray,
+    focus: np.ndarray,
+    sources: np.ndarray,
+    offsets: np.ndarray,
+    items: np.ndarray,
 ) -> np.ndarray:
-    ((starts, ends, words), rarities), (kind, grades, focus, leaves) = names, kinds
+    words, weights, kinds, grades = names
     columns = np.zeros((len(items), len(_COLUMNS)), np.float32)
     for query in range(len(sources)):
         source = sources[query]
-        wanted = rarities[starts[source] : ends[source]].sum()
+        ours = row_of(words, source)
+        rarity = telling = 1e-9
+        for word in range(words.starts[source], words.ends[source]):
+            rarity, telling = rarity + weights[word, _RARITY], telling + weights[word, _TELLING]
         for at in range(offsets[query], offsets[query + 1]):
-            item, shared, total = items[at], 0.0, wanted + 1e-9
-            for theirs in range(starts[item], ends[item]):
-                found = False
-                for ours in range(starts[source], ends[source]):
-                    found |= words[ours] == words[theirs]
-                shared, total = shared + found * rarities[theirs], total + rarities[theirs]
-                if found and words[theirs] == kind[source]:
-                    columns[at, _COLUMNS.named_by_candidate] = 1
-                if found and words[theirs] == kind[item]:
-                    columns[at, _COLUMNS.named_by_source] = 1
-            columns[at, _COLUMNS.same] = kind[source] == kind[item] != 0
-            columns[at, _COLUMNS.category_focus] = (
-                focus[source] if leaves[source] == leaves[item] else 0
-            )
-            columns[at, _COLUMNS.word_overlap] = min(1, 2 * shared / total)
+            item = items[at]
+            shared_rarity = shared_telling = their_rarity = their_telling = 1e-12
+            for theirs in range(words.starts[item], words.ends[item]):
+                word, found = words.values[theirs], False
+                for own in ours:
+                    found |= own == word
+                their_rarity += weights[theirs, _RARITY]
+                their_telling += weights[theirs, _TELLING]
+                if found:
+                    shared_rarity += weights[theirs, _RARITY]
+                    shared_telling += weights[theirs, _TELLING]
+                    if word == kinds[source]:
+                        columns[at, _COLUMNS.named_by_candidate] = 1
+                    if word == kinds[item]:
+                        columns[at, _COLUMNS.named_by_source] = 1
+            if shared_rarity > 1e-9:
+                columns[at, _COLUMNS.word_overlap] = min(
+                    1, 2 * shared_rarity / (rarity + their_rarity)
+                )
+                columns[at, _COLUMNS.kind_overlap] = min(
+                    1, shared_telling / np.sqrt(telling * their_telling)
+                )
+            columns[at, _COLUMNS.same] = kinds[source] == kinds[item] != 0
             columns[at, _COLUMNS.other_grade] = 0 != grades[source] != grades[item] != 0
+            if leaves[source] == leaves[item]:
+                columns[at, _COLUMNS.category_focus] = focus[source]
     return columns

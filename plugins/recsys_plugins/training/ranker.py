@@ -68,7 +68,9 @@ class _Lists:
         offsets = examples.candidates.offsets
         self.positions = Ragged.from_offsets(offsets, np.arange(offsets[-1]))
         refusals = examples.objective == "approval" and (examples.shown & ~examples.right).any()
-        self.pointwise_weight = pointwise_weight if refusals else 0
+        # Lists that are mostly judged options have few rivals to rank, and much to say of each.
+        judged = min(2 * examples.shown.mean(), 1.0) if refusals and pointwise_weight else 0
+        self.pointwise_weight = max(pointwise_weight, judged) if refusals else 0
 
     def logits(self, ranker: Ranker, positions: np.ndarray) -> torch.Tensor:
         """Each member's, for some candidates: its correction to the prior."""
