@@ -93,8 +93,9 @@ def _reached(
     foretold = totals(1 - by_text.probabilities, [1 - each.probabilities for each in others])
     seen = totals(~by_text.right, [~each.right for each in others])
     matches = np.arange(1, len(seen) + 1) + sum(len(each.right) for each in others)
-    factor = gammaincinv(seen + _PRIOR_ERRORS, confidence) / (foretold + _PRIOR_ERRORS)
-    return np.maximum(factor * foretold, seen) <= (1 - precision) * matches
+    # A model that foretells hardly any errors must answer for those seen all the same.
+    scale = np.maximum(foretold / (foretold + _PRIOR_ERRORS), seen / (seen + 2 * _PRIOR_ERRORS))
+    return gammaincinv(seen + _PRIOR_ERRORS, confidence) * scale <= (1 - precision) * matches
 
 
 def _is_refuted(matches: Matches, settings: MatchingSettings) -> bool:
