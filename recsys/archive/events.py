@@ -142,7 +142,8 @@ def dated(change: Change, event: Event) -> Change:
 
 
 def _given(record: Any) -> dict[str, Any]:
-    values = ((name, getattr(record, name)) for name in _field_names(type(record)))
+    kind: type = type(record)
+    values = ((name, getattr(record, name)) for name in _field_names(kind))
     return {
         name: _given(value) if is_dataclass(value) else value
         for name, value in values

@@ -15,6 +15,7 @@ from recsys.errors import BundleError
 from recsys_api.v1.admin_pb2 import ForgetClientsRequest
 from recsys_api.v1.catalog_pb2 import DeleteProductsRequest
 from recsys_server.commands.archive import forget
+from recsys_server.runtime.syncing import Syncing
 from tests.journal.hosts import files_holding, impression, impressions_in
 from tests.server.helpers import approval, fails, serving, until
 
@@ -123,6 +124,20 @@ def test_a_bad_publication_stops_no_host(new_host, first_bundle, store):
     assert not host.served.bundles.is_outdated(good)
     host.restart()
     assert host.model.manifest.bundle_id == good
+
+
+def test_a_publication_that_cannot_be_fetched_is_tried_again(new_host, first_bundle, tmp_path):
+    host = new_host(store=tmp_path / "store")
+    model, syncing = host.model, Syncing(host.served, seconds=0.05, drain_seconds=60)
+    try:
+        host.store.write("published.json", b'{"bundle_id": "bad", "time": "now"}')
+        assert "bad.tar is missing" in until(lambda: syncing.problem)
+        assert syncing.finish_erasures(timeout=60)
+        assert host.model is model
+        publish(first_bundle, host.store)
+        until(lambda: host.model is not model and not syncing.problem)
+    finally:
+        syncing.close()
 
 
 def test_a_host_starts_without_its_store_and_catches_up(new_host, products, retrain, tmp_path):

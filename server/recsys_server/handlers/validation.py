@@ -29,10 +29,10 @@ Rule = Callable[[Any], object]  # raises a RequestError whose field is relative 
 def check(message: Message) -> None:
     """Refuse long texts, long lists, and numbers that are negative or not finite."""
     is_short = message.ByteSize() <= MAX_ITEMS  # so no text or list of its own is too long
-    for name, rule in _rules(message.DESCRIPTOR, is_short):
-        if value := getattr(message, name):
+    for name, has_presence, rule in _rules(message.DESCRIPTOR, is_short):
+        if message.HasField(name) if has_presence else getattr(message, name):
             try:
-                rule(value)
+                rule(getattr(message, name))
             except RequestError as error:
                 raise within(name, error) from None
 
@@ -56,10 +56,14 @@ def within(place: str, error: RequestError) -> RequestError:
 
 
 @cache
-def _rules(message: Descriptor, without_text: bool) -> list[tuple[str, Rule]]:
-    """For each field that can break a limit."""
+def _rules(message: Descriptor, without_text: bool) -> list[tuple[str, bool, Rule]]:
+    """Of each field that can break a limit: its name, whether it can be absent, and its rule."""
     exempt = (FieldDescriptor.TYPE_BOOL, FieldDescriptor.TYPE_STRING if without_text else None)
-    return [(field.name, _rule(field)) for field in message.fields if field.type not in exempt]
+    return [
+        (field.name, field.has_presence, _rule(field))
+        for field in message.fields
+        if field.type not in exempt
+    ]
 
 
 @cache

@@ -2,7 +2,8 @@
 
 import sqlite3
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from itertools import groupby
 from pathlib import Path
 
@@ -13,11 +14,13 @@ from recsys.archive.journal_file import (
     FORMAT_VERSION,
     connect,
     damaged,
+    error_code,
     format_of,
     naming_failures,
 )
 from recsys.archive.stores import flush
 from recsys.errors import JournalError
+from recsys_server.errors import JournalBusyError, JournalFullError
 
 SEGMENT_EVENTS = 5_000  # about how many events are handled at a time
 _OLDEST_SQLITE = (3, 27)  # for VACUUM INTO
@@ -67,6 +70,23 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
             db.close()
             raise
     return db
+
+
+@contextmanager
+def refusing_writes() -> Iterator[None]:
+    """Tell the failures that pass, of a disk or a lock, from those of the journal itself."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        code = error_code(error)
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            state = "full" if code == sqlite3.SQLITE_FULL else "failing"
+            problem = f"the journal cannot be written: its disk is {state}"
+            raise JournalFullError(f"{problem} ({error.sqlite_errorname})") from error
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            problem = "the journal is locked by another program. Nothing was written."
+            raise JournalBusyError(problem) from error
+        raise
 
 
 def back_up(folder: Path, target: Path) -> None:

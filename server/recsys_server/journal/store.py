@@ -5,7 +5,6 @@ later, in bulk, and the row goes once the archive has them.
 """
 
 import hashlib
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,15 +14,14 @@ from typing import NamedTuple
 
 from recsys.archive.coverage import Coverage
 from recsys.archive.events import FEEDBACK_TABLES, Event, described, lines_of, new_writer
-from recsys.archive.journal_file import FILE, JournalReader, error_code, naming_failures
+from recsys.archive.journal_file import FILE, JournalReader, naming_failures
 from recsys.archive.segments import Run
 from recsys.changes import Change, UpsertProduct
 from recsys_server.errors import JournalBusyError, JournalFullError
-from recsys_server.journal.files import SEGMENT_EVENTS, open_for_writing
+from recsys_server.journal.files import SEGMENT_EVENTS, open_for_writing, refusing_writes
 from recsys_server.journal.index import Index
 
 REMEMBERED_KEYS = 1_000_000
-_BUSY = "the journal is locked by another program"
 
 
 class Receipt(NamedTuple):
@@ -200,11 +198,11 @@ class Journal:
 
     def wipe(self) -> None:
         """After an erasure, rewrite the file, where deleted rows would linger."""
-        with self._writing():
+        with self._reading(), refusing_writes():
             if self._has_traces:
                 self._db.execute("VACUUM")
                 if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    raise JournalBusyError(_BUSY)
+                    raise JournalBusyError("another program is reading the journal")
                 self._has_traces = False
 
     def close(self) -> None:
@@ -274,23 +272,9 @@ class Journal:
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        with self._writing(), self._db:
+        with self._reading(), refusing_writes(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        with self._reading():
-            try:
-                yield
-            except sqlite3.OperationalError as error:
-                if error_code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-                    state = "full" if error_code(error) == sqlite3.SQLITE_FULL else "failing"
-                    problem = f"the journal cannot be written: its disk is {state}"
-                    raise JournalFullError(f"{problem} ({error.sqlite_errorname})") from error
-                if error_code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-                    raise JournalBusyError(f"{_BUSY}. Nothing was written.") from error
-                raise
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

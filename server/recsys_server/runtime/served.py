@@ -70,12 +70,12 @@ class Served:
         if not self.writable and self.journal.feedback < self._refused_at:
             self._set_writable(True)
 
-    def reload(self) -> tuple[str, str]:
-        """Serve the published bundle, or what is at the path. Returns the old id and the new."""
+    def reload(self, folder: Path | None = None) -> tuple[str, str]:
+        """Serve a bundle, by default the latest. Returns the old one's id and the new one's."""
         with self.upkeep:
             previous = self.model.manifest.bundle_id
             try:
-                self._load(self._latest())
+                self._load(folder or self._latest())
             except Exception as error:
                 metrics.RELOADS.labels("failed").inc()
                 log.error("reload failed", serving=previous, cause=safe_text(error), exc_info=error)

@@ -70,7 +70,7 @@ class Syncing:
         """Returns the first problem. Only a store that is down stops the later steps."""
         problems = []
         with self.served.upkeep:
-            for step in (self._exchange, self._follow_publication, self._erase):
+            for step in (self._exchange, self._erase, self._follow_publication):
                 try:
                     step()
                 except Exception as error:
@@ -96,8 +96,9 @@ class Syncing:
 
     def _follow_publication(self) -> None:
         if self.served.bundles.is_outdated(self.served.model.manifest.bundle_id):
+            folder = self.served.bundles.latest()
             with suppress(Exception):  # logged, and the old bundle goes on serving
-                self.served.reload()
+                self.served.reload(folder)
 
     def _erase(self) -> None:
         if time.monotonic() >= self._erase_after:
