@@ -86,9 +86,11 @@ def test_a_rollback_undoes_no_write(host, products, first_bundle, retrain):
     host.serve(retrain(host.state, only="matching"))
     assert host.journal.feedback == 0
     for older in (wrong, first_bundle):
+        host.write(Availability(empty, False))  # which is still to be shipped
         host.serve(older)
         assert not host.has(gone) and not host.offers(empty)
         assert host.model.product(mislabelled)["tags"] is None
+        assert host.journal.feedback == 1
     assert host.match(offer).product_id == products[0]
 
 

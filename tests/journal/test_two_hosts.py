@@ -62,6 +62,10 @@ class Days:
                 MatchFeedback(offer, stable[0], True),
             ]
         )
+        if self.is_fleet and isinstance(change, SetFeedback):
+            # A set's age is counted in sets, so one that arrives late seems newer until a replay.
+            for each in self.hosts * 2:
+                each.sync()
         try:
             host.write(change)
         except UnknownIdError:

@@ -205,7 +205,7 @@ class Served:
         """An older bundle needs feedback that has left the journal. Failing now, it comes later."""
         try:
             self.archiver.look_again()
+            self.archiver.ship()  # first, since it prunes what the bundle being replaced has
             self.archiver.pull(replay.trained, self._deliver)
-            self.archiver.ship()
         except RecsysError as error:
             log.warning("loading without the archive", cause=str(error))
