@@ -12,6 +12,7 @@ NEVER = 2.0  # a threshold that no probability reaches
 _LEAST = 0.5
 _PRIOR_ERRORS = 6  # before any labels, the model is trusted as if it had foretold so many
 _PRIOR_MATCHES = 40  # the threshold for no labels weighs as much as so many labelled matches
+_PLENTY = 10_000  # labelled matches, with which half of the confidence is asked at any level
 # The least likely match may risk so many times the allowed error, since most are far surer.
 _UNTESTED_RISK, _USUAL_RISK = 1.6, 2.0  # with no labels, and with probabilities fitted to some
 
@@ -45,7 +46,8 @@ def threshold_for(
     """The lowest at which all matches reach the precision, with and without identifiers' help.
 
     Too few labels for confidence must not stop matches that no labels would allow. So the level
-    goes above the usual one only as far as labels make it likelier than not that it has to.
+    goes above the usual one only as far as labels make it likelier than not that it has to. With
+    more labels the doubt goes the other way, up to the full confidence.
     """
     by_text = by_text.where(np.argsort(-by_text.probabilities, kind="stable"))
     by_text = by_text.where(by_text.probabilities >= _LEAST)
@@ -57,7 +59,8 @@ def threshold_for(
         return float(by_text.probabilities[reached].min(initial=NEVER))
 
     risk, sure = 1 - settings.precision, lowest(settings.confidence)
-    usual, likely = 1 - _USUAL_RISK * risk, lowest(0.5)
+    plenty = len(by_text.right) / (len(by_text.right) + _PLENTY)
+    usual, likely = 1 - _USUAL_RISK * risk, lowest(0.5 + plenty * (settings.confidence - 0.5))
     must_rise = ((usual <= by_text.probabilities) & (by_text.probabilities < likely)).any()
     level = min(sure, likely if must_rise else usual)
     if level == NEVER:

@@ -18,14 +18,16 @@ _VALIDATIONS = 12  # during training; each member keeps its best
 _PROBES = 256
 _PROBED_RANGE = 4.0  # standard deviations
 _FOLDS = 5  # each member holds one out, so with more members several hold out the same
+_FARTHEST = 40.0  # logits, whose odds a float32 holds with room to spare
 _ABSENT = -1e4  # the logit of padding
 
 
 class Ranker(nn.Module):
     """Several two-layer networks side by side."""
 
-    def __init__(self, width: int, options: Any) -> None:
+    def __init__(self, width: int, options: Any, seed: int) -> None:
         super().__init__()
+        self.random = np.random.default_rng([seed, 1])  # for dropout alone
         self.dropout, members = options.dropout, options.members
         shapes = list(pairwise((width, *options.hidden, 1)))
         self.weights = nn.ParameterList(
@@ -36,10 +38,17 @@ class Ranker(nn.Module):
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         """Shaped (members, candidates)."""
-        hidden = functional.dropout(inputs, self.dropout, self.training)
-        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            hidden = (hidden.relu() if layer else hidden) @ weight + bias
-        return hidden[..., 0]
+        if self.training and self.dropout:  # NumPy draws bytes far faster than torch draws a mask
+            draws = np.frombuffer(self.random.bytes(inputs.numel()), np.uint8).reshape(inputs.shape)
+            kept = (draws >= round(256 * self.dropout)) * np.float32(1 / (1 - self.dropout))
+            inputs = inputs * torch.from_numpy(kept)
+        # Candidates go last, since the members' layers are too narrow to multiply quickly.
+        (first, *weights), (bias, *biases) = self.weights, self.biases
+        hidden = torch.addmm(bias.reshape(-1, 1), first.mT.flatten(0, 1), inputs.T)
+        hidden = hidden.unflatten(0, (len(first), -1))
+        for weight, bias in zip(weights, biases, strict=True):
+            hidden = torch.baddbmm(bias.mT, weight.mT, hidden.relu())
+        return hidden[:, 0]
 
     def averaged(self) -> nn.Module:
         """The members' mean as one plain network, which takes the fewest steps to run."""
@@ -114,12 +123,15 @@ class _Lists:
     def _choice(
         self, logits: torch.Tensor, right: torch.Tensor, shown: torch.Tensor
     ) -> torch.Tensor:
-        wanted, found = logits.masked_fill(~right, _ABSENT).logsumexp(-1), right.any(-1)
+        found = right.any(-1)
         if self.examples.objective == "choice":
-            return (logits.logsumexp(-1) - wanted) * found
+            return (
+                logits.logsumexp(-1) - logits.masked_fill(~right, _ABSENT).logsumexp(-1)
+            ) * found
         # "None" has logit 0. Where no candidate is known to be right, an unjudged one may be.
-        possible = functional.softplus(logits.masked_fill(shown, _ABSENT).logsumexp(-1))
-        return functional.softplus(logits.logsumexp(-1)) - torch.where(found, wanted, possible)
+        possible = torch.where(found[:, None], right, ~shown)
+        odds = logits.clamp(-_FARTHEST, _FARTHEST).exp()
+        return odds.sum(-1).log1p() - ((odds * possible).sum(-1) + ~found).log()
 
     def _approval(
         self, logits: torch.Tensor, right: torch.Tensor, shown: torch.Tensor
@@ -143,7 +155,7 @@ def train_ranker(
     """The exported network, and each example's logit from the members that held it out, or NaN."""
     random = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    ranker = Ranker(inputs.shape[1], options)
+    ranker = Ranker(inputs.shape[1], options, seed)
     lists = _Lists(examples, inputs, scaling, priors, options.pointwise_weight)
     _, groups = np.unique(examples.groups, return_inverse=True)
     folds = random.permutation(groups.max() + 1)[groups] % _FOLDS
