@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from io import BytesIO
 from pathlib import Path
@@ -64,9 +64,9 @@ class Folder(Store):
     def create(self) -> None:
         """Make the folder if it is missing."""
         with self._failures():
-            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self.root / EVENTS).mkdir(mode=0o700, exist_ok=True)
-            flush(self.root)
+            self.root.parent.mkdir(parents=True, exist_ok=True)
+            _make_folder(self.root)
+            _make_folder(self.root / EVENTS)
 
     def names(self, folder: str, after: str = "") -> list[str]:
         """The files at any depth of a folder whose names sort after `after`, in order."""
@@ -86,13 +86,12 @@ class Folder(Store):
         """Add or replace a file. It is safe from a crash when this returns."""
         target = self.root / name
         with self._reached():
-            if not target.parent.is_dir():
-                target.parent.mkdir(mode=0o700, exist_ok=True)
-                flush(target.parent.parent)
+            _make_folder(target.parent)
             descriptor, draft = tempfile.mkstemp(prefix=".unfinished-", dir=target.parent)
             try:
                 with os.fdopen(descriptor, "wb") as file:
                     shutil.copyfileobj(content, file)
+                _hand_over(Path(draft))
                 flush(Path(draft))
                 Path(draft).replace(target)
             finally:
@@ -181,6 +180,21 @@ class Bucket(Store):
         except (BaseError, OSError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise StoreError(f"cannot use the store {self}: {cause}") from None
+
+
+def _make_folder(path: Path) -> None:
+    if not path.is_dir():
+        path.mkdir(mode=0o700, exist_ok=True)
+        _hand_over(path)
+        flush(path.parent)
+
+
+def _hand_over(path: Path) -> None:
+    """Give what root makes to its folder's owner, or `sudo` would lock the sidecars out."""
+    if os.geteuid() == 0:
+        folder = path.parent.stat()
+        with suppress(PermissionError):  # a share may take root for nobody
+            os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
 
 
 def open_store(place: str | Path) -> Store:
