@@ -16,10 +16,12 @@ from recsys.catalog.cleaning import read_accepted
 from recsys.errors import TableError
 from recsys.tables import TableKind
 from recsys.tables.cells import parse_client
+from recsys.tables.names import column_name, name_key
 from recsys.tables.schema import Presence, known_columns
 
-_NOT_ATTRIBUTES = {column.name for column in known_columns("offers")} | {"bundle_id", "rank"}
 _MANUAL = {"reason": "a manual match", "reason_code": "verdict"}
+_OFFER_COLUMNS = [*(column.name for column in known_columns("offers")), *_MANUAL]
+_NOT_ATTRIBUTES = set(map(name_key, [*_OFFER_COLUMNS, "bundle_id", "rank", ""]))
 
 
 def merged(log: EventLog, kind: TableKind, base: pl.DataFrame) -> pl.DataFrame:
@@ -123,8 +125,9 @@ def _offers(events: Sequence[Event], base: pl.DataFrame, held: Coverage) -> pl.D
             continue
         verdict = event.change
         row = {"offer_id": _own_id(event)} | verdict["offer"]
-        attributes = row.pop("attributes", {})
-        row |= {name: cell for name, cell in attributes.items() if name not in _NOT_ATTRIBUTES}
+        for name, cell in row.pop("attributes", {}).items():
+            if name_key(name) not in _NOT_ATTRIBUTES:  # a reader would take "Title" for our own
+                row[column_name(name)] = cell
         if verdict["confirmed"]:
             row |= {"product_id": verdict.get("product_id") or None}
         else:
