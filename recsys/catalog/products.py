@@ -37,7 +37,7 @@ class Catalog:
 
     def __init__(self) -> None:
         self.table = pl.DataFrame()  # the products, without the edits since `merge_edits`
-        self.added: dict[str, float] = {}  # when a sidecar was first told of a product, by its id
+        self.added: dict[str, float] = {}  # when a sidecar or an update added a product, by its id
         self.vocabulary: dict[str, Any] = {}  # the `[facts]` of the config
         self.ids: list[str] = []
         self.alive = np.zeros(0, bool)  # False once deleted

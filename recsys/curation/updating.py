@@ -1,5 +1,6 @@
 """Giving a bundle a new catalog and assortment, while it keeps what it has learned."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from recsys.archive.reading import EventLog
 from recsys.archive.stamps import TIME, without_stamps
 from recsys.catalog.products import Catalog
 from recsys.catalog.references import with_rows
-from recsys.changes import DeleteProduct, UpsertProduct
+from recsys.changes import ClientDigest, DeleteProduct, ForgetClient, UpsertProduct
 from recsys.compute.progress import track
 from recsys.errors import TableError
 from recsys.model import Model, load
@@ -37,8 +38,8 @@ def update(
     """A bundle's model with another catalog, ready to save. This needs no torch.
 
     `products` is the whole catalog: a product that it lacks is deleted. Without an `assortment`,
-    the bundle keeps its own. The other arguments are as for `train`, but of `events` only changes
-    to the catalog and assortment are taken. The manifest's notes say what changed.
+    the bundle keeps its own. The other arguments are as for `train`, but of `events` only erasures
+    and changes to the catalog and assortment are taken. The manifest's notes say what changed.
     """
     sources: dict[TableKind, TableSource | None] = {"products": products, "assortment": assortment}
     given = {
@@ -65,10 +66,13 @@ def update(
     notes += _lapsed_rules(model)
 
     manifest = model.manifest
+    trained = Coverage(manifest.journal_positions)
+    erased = [digest for digest, event in log.erasures.latest.items() if event not in trained]
+    model.apply([ForgetClient(ClientDigest(digest)) for digest in erased], check=False)
     manifest.notes = [note for note in manifest.notes if not note.startswith(NOTE)]
     manifest.notes += [NOTE + note for note in notes]
     # The catalog now holds just the edits that its table does. A sidecar applies the others again.
-    feedback = Coverage(manifest.journal_positions).only(set(TABLES) - {"products"})
+    feedback = trained.only(set(TABLES) - {"products"})
     manifest.journal_positions = (feedback | coverage.only(["products"])).spans
     is_worn = model.catalog.edit_count > _REBUILD_ABOVE * len(model.catalog)
     return model.rebuilt() if is_worn else model
@@ -94,9 +98,11 @@ def _replace_catalog(model: Model, table: pl.DataFrame) -> list[str]:
         model.apply([UpsertProduct(row) for row in batch.iter_rows(named=True)], check=False)
         with model.lock.writing():
             catalog.merge_edits()
+    # A sidecar replays its verdicts of "no product", and those must not count against these.
+    catalog.added |= dict.fromkeys(products["product_id"].filter(~is_known), time.time())
     if TIME in table.columns:
         added = table.select("product_id", TIME).drop_nulls().iter_rows()
-        catalog.added |= {product_id: time / MICROSECONDS for product_id, time in added}
+        catalog.added |= {product_id: at / MICROSECONDS for product_id, at in added}
     counts = ((~is_known).sum(), (differs & is_known).sum(), is_gone.sum())
     return ["of the products, {:,} added, {:,} changed and {:,} deleted".format(*counts), *notes]
 

@@ -166,3 +166,26 @@ def test_a_damaged_journal_is_named_and_rebuilt_from_the_archive(host, products,
     (host.state / FILE).unlink()
     host.start()
     assert not host.has(products[5])
+
+
+def test_no_product_says_nothing_of_one_that_an_update_adds(host, tables, first_bundle, tmp_path):
+    offer = recsys.Offer("Garden gnome", gtin="4006381333931")
+    gnome = {"product_id": "gnome", "name": offer.title, "gtin": offer.gtin}
+    host.write(MatchFeedback(offer, None, True))
+    recsys.update(first_bundle, [*tables["products"].to_dicts(), gnome]).save(tmp_path / "updated")
+    host.serve(tmp_path / "updated")
+    assert host.match(offer).product_id == "gnome"
+    host.write(MatchFeedback(offer, None, True))
+    assert host.match(offer).product_id is None
+
+
+def test_an_offers_attributes_cannot_spoil_an_export(host, products, tmp_path):
+    names = ["Title", "Offer ID", "g:price", "Journal Also", "Reason Code", "", "Fabric", "fabric "]
+    for name in names:
+        offer = recsys.Offer(f"Tea {name}", attributes={name: "w1:5"})
+        host.write(MatchFeedback(offer, products[0], True))
+    (file,) = Export([host.state]).write(tmp_path / "tables", "csv").values()
+    offers = read_table(file, "offers")
+    assert offers["title"].to_list() == [f"Tea {name}".strip() for name in names]
+    assert [column.name for column in offers if "w1:5" in column.to_list()] == ["fabric"]
+    assert offers["fabric"].count() == 2
