@@ -1,12 +1,16 @@
 """A forgotten client is in no file and no answer, and nothing brings them back."""
 
+import os
+
 import pytest
 
 import recsys
 from recsys.archive.erasures import forget_in_store
 from recsys.archive.export import Export
+from recsys.archive.publishing import publish
 from recsys.changes import ForgetClient, SetFeedback
-from recsys.errors import StoreError
+from recsys.errors import ArchiveError, StoreError
+from recsys_server.commands.archive import forget
 from recsys_server.commands.erasing import forget_in_state
 from recsys_server.journal.files import back_up
 from tests.journal.hosts import files_holding, impression, impressions_in, known_of
@@ -95,3 +99,31 @@ def test_a_state_and_a_store_are_for_their_owner(new_host, products, tmp_path):
         host.sync()
     made = [*alone.state.rglob("*"), tmp_path / "store", *(tmp_path / "store").rglob("*")]
     assert [path for path in made if path.stat().st_mode & 0o077] == []
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can write in another user's store")
+def test_root_leaves_a_store_to_its_owner(new_host, products, first_bundle, tmp_path):
+    host = new_host(store=(store := tmp_path / "store"))
+    visit(host, products, "shipped")
+    host.sync()
+    for path in (store, *store.rglob("*")):
+        os.chown(path, 1234, 1234)
+    forget([ANN], store=str(store))
+    publish(first_bundle, host.store)
+    assert not files_holding(ANN, store)
+    assert {path.stat().st_uid for path in store.rglob("*")} == {1234}
+
+
+def test_no_client_is_called_forgotten_in_an_empty_store(tmp_path):
+    """Which is what a misspelt prefix of a bucket looks like."""
+    (tmp_path / "events").mkdir()
+    with pytest.raises(ArchiveError, match="no events and no bundle"):
+        forget([ANN], store=str(tmp_path))
+
+
+def test_an_update_leaves_them_out(host, tables, products, first_bundle):
+    client = tables["sets"]["client_id"].drop_nulls()[0]
+    assert any(known_of(host.model, client, products[0]))
+    host.write(ForgetClient(client))
+    updated = recsys.update(first_bundle, tables["products"], events=host.state)
+    assert known_of(updated, client, products[0]) == (0, 0)

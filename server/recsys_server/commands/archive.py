@@ -126,8 +126,6 @@ def forget(
       recsys forget client-17 --address unix:/tmp/recsys.sock
       recsys forget client-17 client-18 --store s3://shop/recsys
     """
-    from recsys.archive.erasures import forget_in_store
-    from recsys.archive.stores import open_store
     from recsys.tables.cells import trimmed
     from recsys_server.commands import erasing
 
@@ -135,7 +133,7 @@ def forget(
     if "" in client_ids:
         raise ConfigError("a client's id may not be blank")
     if store:
-        forget_in_store(open_store(store), client_ids)
+        erasing.forget_in_fleet(store, client_ids)
     if state:
         erasing.forget_in_state(state, client_ids)
     if not (store or state):

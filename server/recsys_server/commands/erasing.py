@@ -1,4 +1,4 @@
-"""`recsys forget` for one sidecar: through its RPC, or through its state folder."""
+"""`recsys forget` through a sidecar's RPC, its state folder, or the store of a fleet."""
 
 import time
 from collections.abc import Sequence
@@ -10,9 +10,11 @@ import grpc
 from recsys.archive import journal_file
 from recsys.archive.erasures import forget_in_store
 from recsys.archive.journal_file import ARCHIVE, JournalReader
+from recsys.archive.publishing import published
+from recsys.archive.segments import list_segments
 from recsys.archive.stores import Folder, open_store
 from recsys.changes import ForgetClient
-from recsys.errors import ConfigError, RecsysError
+from recsys.errors import ArchiveError, ConfigError, RecsysError
 from recsys_api.v1.admin_pb2 import ForgetClientsRequest
 from recsys_client import Client, Tls
 from recsys_server.errors import StartError
@@ -49,6 +51,15 @@ def ask_sidecar(
         raise ConfigError(f"cannot use the token or the TLS files: {error}") from None
     if not complete:
         raise RecsysError(_UNFINISHED)
+
+
+def forget_in_fleet(url: str, client_ids: Sequence[str]) -> None:
+    """Erase in a store that is in use. Any misspelt prefix of a bucket would pass for one."""
+    store = open_store(url)
+    if not (list_segments(store) or published(store)):
+        problem = f"the store {store} has no events and no bundle"
+        raise ArchiveError(f"{problem}. Check its name, or ask a sidecar with --address.")
+    forget_in_store(store, client_ids)
 
 
 def forget_in_state(state: Path, client_ids: Sequence[str]) -> None:
