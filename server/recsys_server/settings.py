@@ -6,6 +6,8 @@ from pathlib import Path
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """A field for each flag of `recsys serve`."""
+
     bundle: Path | None
     listen: str
     health_listen: str | None

@@ -13,6 +13,8 @@ MIN_TOKEN_LENGTH = 16
 
 
 class Level(IntEnum):
+    """What a method needs, from least to most."""
+
     READ = 0
     WRITE = 1
     ADMIN = 2
@@ -30,6 +32,7 @@ class Access:
         }
 
     def check(self, level: Level, authorization: str) -> None:
+        """Raise unless the `authorization` header opens this level."""
         needed = self._needed[level]
         if needed is None:
             return

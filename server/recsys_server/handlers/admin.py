@@ -19,6 +19,8 @@ _TIME_TO_ANSWER = 0.5  # seconds before the deadline at which an erasure stops b
 
 
 class Admin:
+    """The methods of `AdminService`."""
+
     def __init__(
         self, served: Served, syncing: Syncing, capacity: Capacity, *, read_only: bool
     ) -> None:
@@ -29,6 +31,7 @@ class Admin:
     def get_status(
         self, request: admin.GetStatusRequest, call: ServicerContext
     ) -> admin.GetStatusResponse:
+        """What is served, and how the journal and the archive are doing."""
         model, journal = self.served.model, self.served.journal
         return admin.GetStatusResponse(
             bundle_id=model.manifest.bundle_id,
@@ -45,6 +48,7 @@ class Admin:
     def list_plugins(
         self, request: admin.ListPluginsRequest, call: ServicerContext
     ) -> admin.ListPluginsResponse:
+        """Every installed plugin, once for each of its kinds."""
         return admin.ListPluginsResponse(
             plugins=[
                 admin.Plugin(
@@ -57,6 +61,7 @@ class Admin:
         )
 
     def reload(self, request: admin.ReloadRequest, call: ServicerContext) -> admin.ReloadResponse:
+        """Serve the latest bundle. If that fails, the old one goes on serving."""
         if self.read_only:
             raise ForbiddenError("this sidecar is read-only. Send it SIGHUP to reload.")
         with self.capacity.reloads:

@@ -36,6 +36,7 @@ class Calls:
         return bool(self._unsent) or any(places.taken for places in self.capacity.calls)
 
     def unary(self, method: str, level: Level, handler: Handler) -> Handler:
+        """A handler with access checked, failures made statuses, and its calls logged and timed."""
         # A line for every query would cost a tenth of its time.
         always_log = self._log_all or level is Level.WRITE
 

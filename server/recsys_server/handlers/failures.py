@@ -33,17 +33,21 @@ _FIELD_BYTES = 200
 
 
 class Failure(NamedTuple):
+    """An error as a client may see it."""
+
     code: Code
     field: str
     message: str
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
+        """With the code of the error's nearest class, and texts that fit in a trailer."""
         code = next(_CODES[kind] for kind in type(error).__mro__ if kind in _CODES)
         field = error.field if isinstance(error, library.RequestError) else ""
         return cls(code, _cut(field, _FIELD_BYTES), _cut(safe_text(error), _MESSAGE_BYTES))
 
     def as_message(self) -> Error:
+        """For one item of a batch or a stream."""
         return Error(code=self.code.value[0], field=self.field, message=self.message)
 
     def as_trailers(self) -> list[tuple[str, str | bytes]]:

@@ -36,10 +36,13 @@ _ADVICE = {
 
 
 class QueryHandlers:
+    """The methods of the three pipelines' services. Large answers are returned encoded."""
+
     def __init__(self, served: Served, capacity: Capacity) -> None:
         self.served, self.capacity = served, capacity
 
     def match_offers(self, request: matching.MatchOffersRequest, call: ServicerContext) -> bytes:
+        """Decide which product each offer is."""
         check_count(request.offers, "offers")
         model = self.served.model
         task = model.matching
@@ -60,6 +63,7 @@ class QueryHandlers:
         return parts.joined()
 
     def score_offers(self, request: matching.ScoreOffersRequest, call: ServicerContext) -> bytes:
+        """Judge each offer against its given candidate."""
         check_count(request.pairs, "pairs")
         model = self.served.model
         task = model.matching
@@ -81,6 +85,7 @@ class QueryHandlers:
     def get_replacements(
         self, request: replacement.GetReplacementsRequest, call: ServicerContext
     ) -> replacement.GetReplacementsResponse:
+        """Rank the substitutes for one product."""
         model, asked = self.served.model, [_replacement_request(request)]
         with self.capacity.turn(call, costs.of_replacement(request, request.explain)):
             (answer,) = model.replacement.replace(asked, explain=request.explain)
@@ -91,6 +96,7 @@ class QueryHandlers:
     def batch_get_replacements(
         self, request: replacement.BatchGetReplacementsRequest, call: ServicerContext
     ) -> bytes:
+        """Rank substitutes for each request. A bad one fails alone."""
         check_count(request.requests, "requests")
         costs.check_answer(request.requests, request.explain)
         model = self.served.model
@@ -128,6 +134,7 @@ class QueryHandlers:
     def score_replacement(
         self, request: replacement.ScoreReplacementRequest, call: ServicerContext
     ) -> replacement.ScoreReplacementResponse:
+        """Judge one given substitute, whether the rules allow it or not."""
         check(request)
         model, explain = self.served.model, request.request.explain
         pair = (_replacement_request(request.request), request.candidate_id)
@@ -149,6 +156,7 @@ class QueryHandlers:
     def complete_set(
         self, request: selection.CompleteSetRequest, call: ServicerContext
     ) -> selection.CompleteSetResponse:
+        """Rank the additions to a set."""
         model, asked = self.served.model, _steered_set_request(request)
         asked.limit = request.limit or DEFAULT_LIMIT
         with self.capacity.turn(call, costs.of_completion(request)):
@@ -167,6 +175,7 @@ class QueryHandlers:
     def prefill_set(
         self, request: selection.PrefillSetRequest, call: ServicerContext
     ) -> selection.PrefillSetResponse:
+        """Fill whole sets within their constraints, giving way to others between items."""
         model = self.served.model
         asked = PrefillRequest(
             start=_steered_set_request(request),
@@ -200,6 +209,7 @@ class QueryHandlers:
     def score_set(
         self, request: selection.ScoreSetRequest, call: ServicerContext
     ) -> selection.ScoreSetResponse:
+        """Tell how well a set's items go together."""
         model, asked = self.served.model, _set_request(request)
         with self.capacity.turn(call, costs.of_score(request)):
             answer = model.selection.score(asked, explain=request.explain)

@@ -99,6 +99,7 @@ class Health(health.HealthServicer):
         health_pb2_grpc.add_HealthServicer_to_server(self, server)
 
     def refresh(self) -> None:
+        """Set each service's status from the model's pipelines and the journal's state."""
         working = {*self.served.model.tasks, "admin"}
         if self.served.writable and not self.read_only:
             working |= {"catalog", "feedback"}

@@ -40,12 +40,15 @@ Result = TypeVar("Result")
 
 
 class Writes:
+    """The methods of `CatalogService` and `FeedbackService`. A write is taken whole or refused."""
+
     def __init__(self, served: Served, capacity: Capacity, *, read_only: bool) -> None:
         self.served, self.capacity, self.read_only = served, capacity, read_only
 
     def upsert_products(
         self, request: catalog.UpsertProductsRequest, call: ServicerContext
     ) -> catalog.UpsertProductsResponse:
+        """Add products, or replace them whole."""
         changes = _converted(request, "products", _upsert)
         names = {name for product in request.products for name in product.attributes}
         if len(names) > MAX_EXTRA_COLUMNS:
@@ -57,6 +60,7 @@ class Writes:
     def get_product(
         self, request: catalog.GetProductRequest, call: ServicerContext
     ) -> catalog.GetProductResponse:
+        """A product as it is now, live edits included."""
         check(request)
         model, product_id = self.served.model, required(request.product_id, "product_id")
         row = self.capacity.run(lambda: model.product(product_id), call)
@@ -71,6 +75,7 @@ class Writes:
     def delete_products(
         self, request: catalog.DeleteProductsRequest, call: ServicerContext
     ) -> catalog.DeleteProductsResponse:
+        """Take products out of every answer."""
         changes = _converted(request, "product_ids", lambda id_: DeleteProduct(required(id_, "")))
         write = Write(_key("delete", request.idempotency_key), changes)
         return catalog.DeleteProductsResponse(**self._write([write], call))
@@ -78,6 +83,7 @@ class Writes:
     def set_availability(
         self, request: catalog.SetAvailabilityRequest, call: ServicerContext
     ) -> catalog.SetAvailabilityResponse:
+        """Change stock and prices, at one retailer or at all."""
         changes = _converted(request, "changes", _availability)
         write = Write(_key("stock", request.idempotency_key), changes)
         return catalog.SetAvailabilityResponse(**self._write([write], call))
@@ -85,6 +91,7 @@ class Writes:
     def record_feedback(
         self, request: feedback.RecordFeedbackRequest, call: ServicerContext
     ) -> feedback.RecordFeedbackResponse:
+        """Record each event whose idempotency key is new."""
         writes = _converted(request, "events", _event)
         return feedback.RecordFeedbackResponse(**self._write(writes, call))
 

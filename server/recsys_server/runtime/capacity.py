@@ -46,6 +46,7 @@ class Places:
 
     @property
     def taken(self) -> int:
+        """How many are in use."""
         return self.count - self._free.qsize()
 
     def __enter__(self) -> None:

@@ -27,6 +27,7 @@ class Endpoint(NamedTuple):
 
     @classmethod
     def parse(cls, address: str, flag: str) -> "Endpoint":
+        """From `HOST:PORT`. An error names the `flag` that gave it."""
         host, _, port = address.rpartition(":")
         try:
             number = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))

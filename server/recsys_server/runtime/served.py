@@ -91,6 +91,8 @@ class Served:
             return previous, current
 
     def reload_in_background(self) -> None:
+        """Start a reload, whose failure is only logged."""
+
         def reload() -> None:
             with suppress(Exception):  # logged, and the old bundle goes on serving
                 self.reload()
