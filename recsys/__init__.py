@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from recsys.curation.duplicates import duplicates
     from recsys.curation.grouping import group
     from recsys.curation.proposals import proposals
+    from recsys.curation.reviewing import review
+    from recsys.curation.sheet import write_sheet
     from recsys.curation.updating import update
     from recsys.evaluation.run import evaluate
     from recsys.model import Model, load
@@ -27,8 +29,10 @@ __all__ = [
     "group",
     "load",
     "proposals",
+    "review",
     "train",
     "update",
+    "write_sheet",
 ]
 
 # Imported on first use, so that `recsys --help` does not wait for the numeric libraries.
@@ -38,6 +42,8 @@ _MODULES = {
     "train": "training",
     "evaluate": "evaluation.run",
     "update": "curation.updating",
+    "review": "curation.reviewing",
+    "write_sheet": "curation.sheet",
     "group": "curation.grouping",
     "proposals": "curation.proposals",
     "duplicates": "curation.duplicates",

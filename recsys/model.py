@@ -24,6 +24,7 @@ from recsys.engine.registry import Registry
 from recsys.engine.stored import State
 from recsys.engine.task import OnProblem, Task
 from recsys.errors import BundleError, NotTrainedError
+from recsys.matching.previous import Previous
 from recsys.tables import TableSource, read_table
 
 if TYPE_CHECKING:
@@ -69,10 +70,23 @@ class Model:
         return self._task("selection")
 
     def match(
-        self, offers: TableSource, *, columns: Mapping[str, str] | None = None
+        self,
+        offers: TableSource,
+        *,
+        explain: bool = False,
+        previous: TableSource | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> pl.DataFrame:
-        """A decision for each offer, in order."""
-        return self.matching.match_table(read_table(offers, "offers", columns))
+        """A decision for each offer, in order.
+
+        `previous` is an earlier result. Its decision on an offer that has not changed is kept,
+        unless a change of catalog, rule or verdict bears on it.
+        """
+        table, earlier = (
+            read_table(offers, "offers", columns),
+            None if previous is None else Previous(previous),
+        )
+        return self.matching.match_table(table, explain=explain, previous=earlier)
 
     def replace(
         self,

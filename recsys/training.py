@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,9 +19,10 @@ from recsys.compute.progress import track
 from recsys.engine.config import PIPELINES, ConfigSource, read_config, resolve
 from recsys.engine.registry import Registry
 from recsys.errors import ConfigError, RecsysError, TableError, choices
+from recsys.matching.audits import audit_notes
 from recsys.model import Model
 from recsys.tables import TableKind, TableSource, read_table
-from recsys.tables.verdicts import with_unlabelled, with_verdicts_as_labels
+from recsys.tables.verdicts import read_labels, with_unlabelled, with_verdicts_as_labels
 
 _LABELS: dict[str, TableKind] = {
     "matching": "offers",
@@ -32,7 +34,7 @@ _LABELS: dict[str, TableKind] = {
 def train(
     products: TableSource,
     *,
-    offers: TableSource | None = None,
+    offers: TableSource | Sequence[TableSource] | None = None,
     unlabelled: TableSource | None = None,
     impressions: TableSource | None = None,
     assortment: TableSource | None = None,
@@ -48,6 +50,7 @@ def train(
 
     A table is a path, a polars or pandas frame, or a list of dicts. `config` is a TOML file or its
     contents as a dict. `columns` maps, for each table, our column names to the table's own.
+    `offers` may be a list of tables, such as labels and review sheets, the latest last.
     `events` names sidecars' state folders or stores, whose changes come on top of the tables.
     `unlabelled` are offers whose products are unknown, which matching also learns from.
     `plugins` are modules or objects with hooks, beyond the installed ones.
@@ -60,11 +63,11 @@ def train(
     config = read_config(config)
     manifest = Manifest(config=resolve(config, _listed(preset), registry.presets, pipelines))
 
-    sources: dict[TableKind, TableSource | None] = {"products": products, "assortment": assortment}
+    sources: dict[TableKind, Any] = {"products": products, "assortment": assortment}
     labels = {"offers": offers, "impressions": impressions, "sets": sets}
     sources |= {_LABELS[name]: labels[_LABELS[name]] for name in pipelines}
     given = {
-        kind: read_table(source, kind, (columns or {}).get(kind))
+        kind: _read(source, kind, (columns or {}).get(kind))
         for kind, source in sources.items()
         if source is not None
     }
@@ -78,6 +81,7 @@ def train(
 
     if "offers" in tables:
         tables["offers"] = with_verdicts_as_labels(tables["offers"], tables["products"])
+        manifest.notes += audit_notes(tables["offers"])
     if unlabelled is not None and "matching" in pipelines:
         others = read_table(unlabelled, "offers", (columns or {}).get("unlabelled"))
         tables["offers"] = with_unlabelled(tables.get("offers"), others)
@@ -104,6 +108,13 @@ def train(
 def require_train_extra() -> None:
     if not (find_spec("torch") and find_spec("onnx")):
         raise RecsysError("training needs the train extra: pip install 'recsys-sidecar[train]'")
+
+
+def _read(source: Any, kind: TableKind, columns: Mapping[str, str] | None) -> pl.DataFrame:
+    if kind != "offers":
+        return read_table(source, kind, columns)
+    is_list = isinstance(source, list | tuple) and source and not isinstance(source[0], Mapping)
+    return read_labels(source if is_list else [source], columns)
 
 
 def _catalog(products: pl.DataFrame, vocabulary: Mapping[str, object] | None) -> Catalog:

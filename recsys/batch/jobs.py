@@ -1,7 +1,7 @@
 """Answering a whole file of questions, a batch at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -13,10 +13,12 @@ from threadpoolctl import threadpool_limits
 from recsys.compute.progress import track
 from recsys.engine.task import OnProblem
 from recsys.errors import TableError
+from recsys.matching.previous import Previous
 from recsys.model import Model
 from recsys.requests import PrefillRequest
 from recsys.tables import TableKind, TableWriter, read_batches, read_table
 
+OnAnswers = Callable[[pl.DataFrame], None]  # given each batch of the output
 _ANSWER_ROWS_PER_BATCH = 400_000
 _MOST_QUESTIONS_PER_BATCH = 20_000
 
@@ -54,9 +56,11 @@ class MatchJob(Job):
     """`recsys match`."""
 
     table = "offers"
+    explain: bool = False
+    previous: Previous | None = None
 
     def answer(self, model: Model, questions: pl.DataFrame, on_problem: OnProblem) -> pl.DataFrame:
-        return model.matching.match_table(questions)
+        return model.matching.match_table(questions, explain=self.explain, previous=self.previous)
 
 
 @dataclass
@@ -156,6 +160,7 @@ def run_job(
     out: Path,
     columns: Mapping[str, str],
     on_problem: OnProblem,
+    on_answers: OnAnswers | None = None,
 ) -> int:
     """Write the answers to a file, which appears only when it is whole. Returns its row count."""
     if source is not None and out.exists() and source.exists() and out.samefile(source):
@@ -169,4 +174,6 @@ def run_job(
             answers = job.answer(model, batch, on_problem)
             writer.write(answers)
             rows += len(answers)
+            if on_answers:
+                on_answers(answers)
     return rows

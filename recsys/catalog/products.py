@@ -9,12 +9,14 @@ import polars as pl
 
 from recsys.catalog.columns import TableColumns
 from recsys.catalog.conforming import conformed
+from recsys.catalog.digests import row_digests
 from recsys.compute.arrays import Ragged, grown, put
 from recsys.errors import UnknownIdError
 from recsys.facts.normalise import label_code
 from recsys.facts.reader import FactReader
 
 CATEGORY_DEPTH = 5  # deeper levels count only towards `leaves`
+_TELLING = ("product_id", "name", "brand", "gtin", "mpn", "category", "description", "price")
 
 
 class Catalog:
@@ -32,6 +34,7 @@ class Catalog:
         "prices",
         "popularity",
         "store_brand",
+        "digests",
         "edit_count",
     )
 
@@ -51,6 +54,7 @@ class Catalog:
         self.prices = np.zeros(0)  # NaN is unknown
         self.popularity = np.zeros(0, np.float32)
         self.store_brand = np.zeros(0, bool)
+        self.digests = np.zeros(0, np.uint64)  # of the columns that tell what each product is
         self.edit_count = 0  # products indexed one by one, since all were indexed together
         self._edits: dict[int, dict[str, Any]] = {}
 
@@ -134,6 +138,18 @@ class Catalog:
                 held.append(same and (product.keys() <= known or _given(product).keys() <= known))
         return held
 
+    def cells(self, rows: np.ndarray, *columns: str) -> pl.DataFrame:
+        """Some columns of some products as they are now. The row -1 has empty ones."""
+        stored = pl.Series(rows).set(pl.Series((rows < 0) | (rows >= len(self.table))), None)
+        cells = [self.table[name].gather(stored) for name in columns]
+        edited = [
+            at for at, row in enumerate(rows.tolist() if self._edits else ()) if row in self._edits
+        ]
+        for column in cells if edited else ():
+            values = [self._edits[rows[at]][column.name] for at in edited]
+            column.scatter(edited, pl.Series(values, dtype=column.dtype))
+        return pl.DataFrame(cells)
+
     def upsert(self, products: pl.DataFrame) -> np.ndarray:
         """Add or replace products, whose ids are distinct. Returns their rows."""
         rows = []
@@ -174,6 +190,8 @@ class Catalog:
         self.prices = put(self.prices, rows, products["price"].to_numpy())
         self.popularity = put(self.popularity, rows, products["popularity"].fill_null(0))
         self.store_brand = put(self.store_brand, rows, products["store_brand"].fill_null(False))
+        digests = row_digests(products, (*_TELLING, *self.reader.columns))
+        self.digests = put(self.digests, rows, digests)
 
 
 def _given(product: Mapping[str, Any]) -> dict[str, Any]:

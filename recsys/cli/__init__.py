@@ -22,6 +22,7 @@ for command in (
     learning.validate,
     learning.train,
     answers.match,
+    curation.review,
     curation.group,
     curation.duplicates,
     curation.update,

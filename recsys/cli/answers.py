@@ -23,13 +23,19 @@ from recsys.errors import ConfigError
 from recsys.requests import PrefillRequest, SetRequest
 
 if TYPE_CHECKING:
-    from recsys.batch.jobs import Job
+    from recsys.batch.jobs import Job, OnAnswers
 
 
 def match(
     bundle: Bundle,
     offers: Annotated[Path, Argument(help="Offers, with an offer_id and a title each.")],
     out: Out,
+    previous: Annotated[
+        Path | None, Option(help="The last run's output. Its decisions that still hold are kept.")
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add what speaks for and against each candidate.")
+    ] = False,
     column: Columns = None,
     mapping: Mappings = None,
     encoding: Encodings = None,
@@ -41,11 +47,23 @@ def match(
     \b
     Examples:
       recsys match bundle offers.csv --out matches.csv
+      recsys match bundle offers.csv --previous matches.csv --out matches.csv
       recsys match bundle 'feeds/*.csv' --ray local --out matches
     """
+    from recsys.batch.cluster.files import input_files
     from recsys.batch.jobs import MatchJob
+    from recsys.cli.summary import show_summary
+    from recsys.matching.previous import Previous
+    from recsys.matching.summary import MatchSummary
 
-    _run(MatchJob(), bundle, offers, out, (column, mapping, encoding), ray, worker_cores)
+    earlier = (
+        Previous(*(input_files(previous) if previous.is_dir() else [previous]))
+        if previous
+        else None
+    )
+    job, summary = MatchJob(explain, earlier), MatchSummary(earlier.table if earlier else None)
+    _run(job, bundle, offers, out, (column, mapping, encoding), ray, worker_cores, summary.add)
+    show_summary(summary)
 
 
 def replace(
@@ -174,6 +192,7 @@ def _run(
     reading: tuple[Columns, Mappings, Encodings],
     ray: str | None,
     worker_cores: int,
+    on_answers: "OnAnswers | None" = None,
 ) -> None:
     import recsys
     from recsys.batch.jobs import run_job
@@ -186,10 +205,12 @@ def _run(
         raise ConfigError("--ray needs the ray extra: pip install 'recsys-sidecar[ray]'")
     with show_progress():
         if ray is None:
-            rows = run_job(job, recsys.load(bundle), source, out, columns, problems)
+            rows = run_job(job, recsys.load(bundle), source, out, columns, problems, on_answers)
         else:
             from recsys.batch.cluster.run import run_on_ray
 
-            rows = run_on_ray(job, bundle, source, out, columns, problems, ray, worker_cores)
+            rows = run_on_ray(
+                job, bundle, source, out, columns, problems, ray, worker_cores, on_answers
+            )
     problems.close()
     say(f"Wrote {rows:,} rows to {out}.")

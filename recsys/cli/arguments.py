@@ -24,6 +24,10 @@ WorkerCores = Annotated[
     int, Option(min=1, help="With --ray: cores for each worker, which holds a copy of the model.")
 ]
 Offers = Annotated[Path | None, Option(help="Offers, with a product_id or a verdict each.")]
+Labels = Annotated[
+    list[Path] | None,
+    Option("--offers", help="Offers, with a product_id or a verdict each. May be repeated."),
+]
 Unlabelled = Annotated[Path | None, Option(help="Offers whose products are unknown.")]
 Impressions = Annotated[Path | None, Option(help="Substitutes shown, and whether approved.")]
 Assortment = Annotated[Path | None, Option(help="What each retailer stocks, and its prices.")]

@@ -19,6 +19,35 @@ from recsys.cli.display import say
 from recsys.errors import TableError
 
 
+def review(
+    bundle: Bundle,
+    offers: Annotated[Path, Argument(help="Offers, with an offer_id and a title each.")],
+    out: Out,
+    count: Annotated[int, Option(min=1, help="How many offers to ask about.")] = 300,
+    seed: Annotated[int, Option(min=0, help="Another one draws other offers.")] = 0,
+    column: Columns = None,
+    mapping: Mappings = None,
+    encoding: Encodings = None,
+) -> None:
+    """Write a sheet of the offers whose labels teach most, with an audit of automatic matches.
+
+    \b
+    Example:
+      recsys review bundle offers.csv --count 300 --out review.xlsx
+      recsys train --products products.csv --offers review.xlsx --out bundle
+    """
+    import recsys
+    from recsys.compute.progress import show_progress
+
+    _check_distinct(offers, out)
+    _check_unanswered(out)
+    with show_progress():
+        columns = column_names(column, mapping, encoding, ["offers"])["offers"]
+        sheet = recsys.review(recsys.load(bundle), offers, count, seed=seed, columns=columns)
+    recsys.write_sheet(sheet, out)
+    say(f"Wrote {len(sheet):,} offers to {out}. Fill in its verdicts, then train with --offers.")
+
+
 def group(
     bundle: Bundle,
     offers: Annotated[Path, Argument(help="Offers that have no product, or the output of match.")],
@@ -109,3 +138,15 @@ def _check_distinct(*paths: Path | None) -> None:
     for path in named:
         if named.count(path) > 1:
             raise TableError(f"{path} is named twice, and would be replaced. Choose another name.")
+
+
+def _check_unanswered(sheet: Path) -> None:
+    """A person's verdicts may have no other copy."""
+    from recsys.tables import read_table
+
+    try:
+        earlier = read_table(sheet, "offers")
+    except TableError:
+        return
+    if "verdict" in earlier.columns and earlier["verdict"].count():
+        raise TableError(f"{sheet} holds verdicts, which would be lost. Choose another name.")

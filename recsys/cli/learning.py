@@ -12,8 +12,8 @@ from recsys.cli.arguments import (
     Encodings,
     Events,
     Impressions,
+    Labels,
     Mappings,
-    Offers,
     Sets,
     Unlabelled,
     column_names,
@@ -25,7 +25,7 @@ from recsys.errors import ConfigError
 def train(
     products: Annotated[Path, Option(help="The catalog.")],
     out: Annotated[Path, Option(help="The bundle folder to write or replace.")],
-    offers: Offers = None,
+    offers: Labels = None,
     unlabelled: Unlabelled = None,
     impressions: Impressions = None,
     assortment: Assortment = None,
@@ -83,7 +83,7 @@ def train(
 
 def validate(
     products: Annotated[Path | None, Option(help="The catalog.")] = None,
-    offers: Offers = None,
+    offers: Labels = None,
     impressions: Impressions = None,
     assortment: Assortment = None,
     sets: Sets = None,
@@ -104,12 +104,14 @@ def validate(
     tables |= _given(assortment=assortment, sets=sets, requests=requests)
     if not tables:
         raise ConfigError("name a file to check, as in --products products.csv")
-    problems = validate(tables, column_names(column, mapping, encoding, list(tables)))  # type: ignore[arg-type]
+    columns: Any = column_names(column, mapping, encoding, list(tables))
+    turns: list[Any] = [tables | {"offers": path} for path in offers or ()] or [tables]
+    problems = list(dict.fromkeys(str(each) for turn in turns for each in validate(turn, columns)))
     for problem in problems:
-        say(str(problem))
+        say(problem)
     say(f"Problems found: {len(problems):,}." if problems else "No problems found.")
     raise typer.Exit(bool(problems))
 
 
-def _given(**paths: Path | None) -> dict[str, Any]:
-    return {kind: path for kind, path in paths.items() if path is not None}
+def _given(**paths: Path | list[Path] | None) -> dict[str, Any]:
+    return {kind: path for kind, path in paths.items() if path}

@@ -14,6 +14,7 @@ from recsys.evaluation.evaluator import NONE, Evaluator, slices_of
 from recsys.evaluation.figures import Outcomes
 from recsys.evaluation.parts import parts_of
 from recsys.tables import TableSource
+from recsys.tables.outputs import is_output
 
 _SAMPLE = 1000  # questions kept for the report's closer look
 _MISTAKES = 8  # of each kind
@@ -55,6 +56,8 @@ def measure(
     parts, wrong, missed = [], [], []
     sample: list[pl.DataFrame] = []  # one frame, once there is any
     for part in parts_of(source, evaluator.table, columns, evaluator.together):
+        if evaluator.table == "offers" and is_output(part).any():
+            raise TableError("offers: this is an output of `match`, which cannot judge itself")
         questions = evaluator.questions(part)
         starts = range(0, len(questions), evaluator.batch_size)
         batches = in_parallel(partial(_batch_outcomes, evaluator, questions), starts)

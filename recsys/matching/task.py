@@ -21,7 +21,9 @@ from recsys.matching.duplicates import Duplicates, Equivalents
 from recsys.matching.history import OfferHistory
 from recsys.matching.labels import cases_of, rejections_first
 from recsys.matching.merchants import merchant_pairs
+from recsys.matching.output import BATCH, decisions_table, match_output
 from recsys.matching.pairs import judge_pairs
+from recsys.matching.previous import Previous
 from recsys.matching.queries import (
     OFFER_SCHEMA,
     OfferColumns,
@@ -37,7 +39,6 @@ from recsys.matching.training import MatchTrainer
 from recsys.matching.verdicts import NO_PRODUCT, Verdicts, titles_are_telling
 from recsys.requests import Offer
 
-_BATCH = 1000  # offers whose features stay in the processor's cache
 _ROW = "given row"  # no column that is read has a space in its name
 _UNKNOWN = Outcome("unusable", "unknown_product", "candidate_id is not in the catalog")
 
@@ -85,10 +86,11 @@ class Matching(Task):
         """
         return self._answers([each for each, _ in pairs], [each for _, each in pairs], explain, 1)
 
-    def match_table(self, offers: pl.DataFrame) -> pl.DataFrame:
-        """The decisions, then the offers' own columns, so that a corrected copy trains as it is."""
-        answers = self._table(offers, None)
-        return answers.hstack(offers.drop(answers.columns, strict=False))
+    def match_table(
+        self, offers: pl.DataFrame, *, explain: bool = False, previous: Previous | None = None
+    ) -> pl.DataFrame:
+        """The decisions, then the offers' own columns. Those of `previous` that hold are kept."""
+        return match_output(self, offers, explain, previous)
 
     def score_table(self, pairs: pl.DataFrame, on_problem: OnProblem) -> pl.DataFrame:
         """`match_table` for each offer's own `candidate_id`, whatever retrieval would find."""
@@ -102,7 +104,7 @@ class Matching(Task):
         for offer_id, candidate in pairs.filter(~known).select("offer_id", "candidate_id").rows():
             fault = f"the catalog has no product {candidate[:80]!r}" if candidate else "it is empty"
             on_problem(f"offer {offer_id[:80]!r}, candidate_id: {fault}")
-        scored = self._table(pairs.filter(known), rows.drop_nulls().to_numpy(writable=True))
+        scored = self._scored(pairs.filter(known), rows.drop_nulls().to_numpy(writable=True))
         unknown = pairs.filter(~known).select(
             "offer_id",
             "candidate_id",
@@ -112,7 +114,7 @@ class Matching(Task):
         )
         order = pl.concat([known.arg_true(), (~known).arg_true()]).arg_sort()
         answers = pl.concat([scored, unknown], how="diagonal")[order]
-        return answers.hstack(pairs.drop(answers.columns, strict=False))
+        return answers.hstack(pairs.select(pl.exclude(*answers.columns, "^journal_.*$")))
 
     def queries(self, offers: OfferColumns) -> OfferQueries:
         """A product that is out of stock can still be matched. A deleted one cannot."""
@@ -209,10 +211,10 @@ class Matching(Task):
         self, offers: Sequence[Offer], product_ids: Sequence[str] | None, explain: bool, limit: int
     ) -> list[Match]:
         answers: dict[int, Match] = {}
-        for start in range(0, len(offers), _BATCH):
+        for start in range(0, len(offers), BATCH):
             valid, rows = [], []
             with self.lock:
-                for at, offer in enumerate(offers[start : start + _BATCH], start):
+                for at, offer in enumerate(offers[start : start + BATCH], start):
                     try:
                         check_offer(offer)
                         if product_ids:
@@ -225,28 +227,15 @@ class Matching(Task):
                 answers.update(zip(valid, self._matches(decided, explain, limit), strict=True))
         return [answers[position] for position in range(len(offers))]
 
-    def _table(self, offers: pl.DataFrame, products: np.ndarray | None) -> pl.DataFrame:
-        def decide(start: int) -> tuple[Decisions, list[str | None]]:
-            columns = columns_of_table(offers.slice(start, _BATCH))
-            given = None if products is None else products[start : start + _BATCH]
+    def _scored(self, offers: pl.DataFrame, products: np.ndarray) -> pl.DataFrame:
+        def judge(start: int) -> Decisions:
+            columns = columns_of_table(offers.slice(start, BATCH))
             with self.lock:
-                decisions = self._decided(columns, given).decisions
-                return decisions, self._ids(decisions.products)
+                return judge_pairs(self, columns, products[start : start + BATCH]).decisions
 
-        parts = list(in_parallel(decide, range(0, max(len(offers), 1), _BATCH)))
-        outcomes = np.concatenate([decisions.outcomes for decisions, _ in parts])
-        known = self.decider.outcomes
-        decisions = pl.Series([each.decision for each in known])[outcomes]
-        candidates = pl.Series([each for _, ids in parts for each in ids], dtype=pl.String)
-        return offers.select(
-            "offer_id",
-            decision=decisions,
-            product_id=candidates.clone().set(decisions != "match", None),
-            candidate_id=candidates,
-            probability=np.concatenate([each.probabilities for each, _ in parts], dtype=float),
-            reason=pl.Series([each.reason for each in known])[outcomes],
-            reason_code=pl.Series([each.code for each in known])[outcomes],
-        )
+        parts = in_parallel(judge, range(0, max(len(offers), 1), BATCH))
+        decisions = Decisions(*map(np.concatenate, zip(*parts, strict=True)))
+        return decisions_table(self, offers["offer_id"], decisions)
 
     def _remember(self, labels: pl.DataFrame) -> None:
         queries = self.queries(columns_of_table(labels))

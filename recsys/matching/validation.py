@@ -10,6 +10,7 @@ from recsys.compute.arrays import offsets_of
 from recsys.compute.statistics import wilson_bound
 from recsys.engine.batches import Candidates, Examples, Features, Ranking
 from recsys.engine.training import Trained
+from recsys.matching.audits import more_labels
 from recsys.matching.decisions import OUTCOME, UNTESTED_PROOF, Decider, Decisions
 from recsys.matching.settings import MatchingSettings
 from recsys.matching.thresholds import (
@@ -89,7 +90,8 @@ def tune(decider: Decider, held_out: HeldOut) -> Trained:
     """Set what each proof is worth, which vetoes give way, the threshold, and when to refuse."""
     decider.reset()
     if not len(held_out.groups):
-        note = "it has no labels to check itself by: its precision is unverified"
+        note = "it has no labels to check itself by: its precision is unverified. "
+        note += more_labels(0, (), decider.settings)
         return Trained({"threshold": decider.threshold}, [note])
     notes = _test_proofs(decider, held_out) + _test_vetoes(decider, held_out)
     notes += _set_threshold(decider, held_out)
@@ -170,7 +172,10 @@ def _set_threshold(decider: Decider, held_out: HeldOut) -> list[str]:
     if is_shown and decider.threshold > by_text.probabilities.max():
         advice = "so those go to review. Check the labels, or lower matching.precision."
         return [f"no threshold gives matches by text a precision of {target}, {advice}"]
-    return [f"too few labelled offers: the precision of {target} is expected, but unverified"]
+    advice = more_labels(len(held_out.groups), (by_text, by_name, by_identifier), settings)
+    return [
+        f"too few labelled offers: the precision of {target} is expected, but unverified. {advice}"
+    ]
 
 
 def _grounds(decider: Decider, decisions: Decisions) -> tuple[np.ndarray, ...]:

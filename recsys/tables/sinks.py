@@ -16,18 +16,21 @@ from recsys.tables.problems import Unreadable, quoted
 from recsys.tables.times import without_zone
 
 Sink = Callable[[pl.DataFrame], None]  # adds rows to the draft
+Style = Callable[[Any, Any], None]  # given XlsxWriter's workbook and sheet, before any row
 
 MAX_XLSX_ROWS = 1_048_576  # Excel's own limits
 MAX_XLSX_CELL_LENGTH = 32_767
 _PARQUET_PART_ROWS = 100_000
 
 
-def open_sink(file: TableFile, draft: Path, schema: pl.Schema) -> AbstractContextManager[Sink]:
+def open_sink(
+    file: TableFile, draft: Path, schema: pl.Schema, style: Style | None
+) -> AbstractContextManager[Sink]:
     """The draft is complete once the `with` block ends without an error."""
     if file.format == "parquet":
         return _parquet(draft, schema)
     header = pl.DataFrame({name: [name] for name in schema})
-    return _workbook(draft, header) if file.format == "xlsx" else _text(file, draft, header)
+    return _workbook(draft, header, style) if file.format == "xlsx" else _text(file, draft, header)
 
 
 @contextmanager
@@ -73,7 +76,7 @@ def _parquet(draft: Path, schema: pl.Schema) -> Iterator[Sink]:
 
 
 @contextmanager
-def _workbook(draft: Path, header: pl.DataFrame) -> Iterator[Sink]:
+def _workbook(draft: Path, header: pl.DataFrame, style: Style | None) -> Iterator[Sink]:
     import xlsxwriter
 
     options = dict.fromkeys(["constant_memory", "nan_inf_to_errors", "use_zip64"], True)
@@ -83,6 +86,8 @@ def _workbook(draft: Path, header: pl.DataFrame) -> Iterator[Sink]:
     sheet.freeze_panes(1, 0)
     sheet.set_column(0, max(header.width - 1, 0), 20)
     sheet.add_write_handler(str, write_text)
+    if style:
+        style(workbook, sheet)
     rows = 0
 
     def write(frame: pl.DataFrame) -> None:

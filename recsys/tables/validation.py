@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from recsys.tables.outputs import is_output, output_faults
 from recsys.tables.problems import Problem, quoted
 from recsys.tables.reader import LINE, TableReader, without_repeats
 from recsys.tables.schema import TableKind, TableSource
@@ -44,6 +45,10 @@ def validate(
             found += _empty_cells(reader, frame, _EMPTY_BUT_READ[kind])
         if kind == "assortment":
             found += _conflicting_prices(reader, frame)
+        if kind == "offers":
+            faults = output_faults(frame)
+            found += [reader.problem(frame[LINE][row], "verdict", fault) for row, fault in faults]
+            frame = _without_our_decisions(frame)
         if "products" in tables:
             known = tables["products"][1]["product_id"]
             for column in _PRODUCT_REFERENCES.get(kind, []):
@@ -61,6 +66,15 @@ def validate(
         for found in problems.values()
         for problem in sorted(found, key=lambda problem: problem.line or 0)
     ]
+
+
+def _without_our_decisions(offers: pl.DataFrame) -> pl.DataFrame:
+    """They are no labels, so it does no harm if their products have gone."""
+    if "verdict" not in offers.columns:
+        return offers
+    ours = is_output(offers)
+    judged = offers.filter(~ours | offers["verdict"].is_not_null())
+    return judged.drop("product_id", strict=False) if ours.all() else judged
 
 
 def _listings(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,16 +1,39 @@
 """The `verdict` column of a table of offers: what a person says of each row's `candidate_id`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
 from recsys.errors import TableError
-from recsys.tables.problems import quoted
+from recsys.tables.outputs import is_output, output_faults
+from recsys.tables.problems import quoted, refuse
+from recsys.tables.reader import LINE, TableReader
+from recsys.tables.schema import TableSource
 
 YES, NO, NONE = "yes", "no", "none"
 _OTHER = "other"  # the verdict names the right product
 _MEANING = "A verdict is yes, no, none, or the right product's id or name."
 _DECIDED = ["product_id", "decision", "reason", "reason_code"]  # by us, where there are verdicts
+_PLAIN = "plain label"  # marks the rows of a table without verdicts, among those of others
+
+
+def read_labels(sources: Sequence[TableSource], columns: Mapping[str, str] | None) -> pl.DataFrame:
+    """Several tables of offers as one, in order. Our own decisions are refused as labels."""
+    tables = []
+    for source in sources:
+        reader = TableReader(source, "offers", columns)
+        table = pl.concat(reader.frames(), rechunk=True)
+        for row, fault in output_faults(table):
+            refuse(reader.problem(table[LINE][row], "verdict", fault))
+        if not {"product_id", "verdict"} & set(table.columns) and len(table):
+            raise TableError("offers: training needs the column 'product_id' or 'verdict'")
+        tables.append(table.drop(LINE))
+    if any("verdict" in table.columns for table in tables):
+        plain = pl.lit(True).alias(_PLAIN)
+        tables = [
+            each if "verdict" in each.columns else each.with_columns(plain) for each in tables
+        ]
+    return pl.concat(tables, how="diagonal_relaxed")
 
 
 def verdict_faults(offers: pl.DataFrame, products: pl.DataFrame) -> Iterator[tuple[int, str]]:
@@ -57,11 +80,15 @@ def with_verdicts_as_labels(offers: pl.DataFrame, products: pl.DataFrame) -> pl.
         verdict=pl.when(word.is_in([YES, NO])).then(word),
     )
     offers = offers[read["index"]]
-    is_event = pl.col("journal_id").is_not_null() if "journal_id" in offers.columns else False
+    event, plain = (
+        pl.col(name).is_not_null() if name in offers.columns else pl.lit(False)
+        for name in ("journal_id", _PLAIN)
+    )
+    is_label = plain | (event & pl.lit(~is_output(offers)))
     return offers.with_columns(
         labels["verdict"],
-        *(pl.when(is_event).then(name).otherwise(labels[name]).alias(name) for name in _DECIDED),
-    )
+        *(pl.when(is_label).then(name).otherwise(labels[name]).alias(name) for name in _DECIDED),
+    ).drop(_PLAIN, strict=False)
 
 
 def with_unlabelled(offers: pl.DataFrame | None, unlabelled: pl.DataFrame) -> pl.DataFrame:
@@ -77,6 +104,7 @@ def _read(offers: pl.DataFrame, products: pl.DataFrame) -> pl.DataFrame:
     """Each row's kind of verdict, as `word`, and the product that it names, if one."""
     verdict = pl.col("verdict")
     word = verdict.str.to_lowercase()
+    bracketed = verdict.str.extract(r"^.* \[(.+)\]$")  # as a review sheet shows its runners-up
     by_name = products.group_by(spelling=_spelling("name")).agg(
         pl.col("product_id").first(), namesakes=pl.col("product_id").n_unique()
     )
@@ -93,7 +121,9 @@ def _read(offers: pl.DataFrame, products: pl.DataFrame) -> pl.DataFrame:
         named=pl.when(verdict.is_in(products["product_id"].implode()))
         .then(verdict)
         .when(pl.col("namesakes") == 1)
-        .then("product_id"),
+        .then("product_id")
+        .when(bracketed.is_in(products["product_id"].implode()))
+        .then(bracketed),
     )
 
 

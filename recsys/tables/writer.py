@@ -13,7 +13,7 @@ from polars.datatypes import DataTypeClass
 from recsys.errors import TableError
 from recsys.tables.files import TableFile
 from recsys.tables.problems import Unreadable, cause_of
-from recsys.tables.sinks import Sink, open_sink
+from recsys.tables.sinks import Sink, Style, open_sink
 
 
 class TableWriter:
@@ -24,9 +24,10 @@ class TableWriter:
         path: str | Path,
         schema: Mapping[str, pl.DataType | DataTypeClass],
         mode: int | None = None,
+        style: Style | None = None,
     ) -> None:
         """`mode` gives the file's permissions, which are otherwise those of the one it replaces."""
-        self._mode = mode
+        self._mode, self._style = mode, style
         self._name = os.fspath(path)
         self._schema = pl.Schema(schema)
         target = Path(path).expanduser()
@@ -64,7 +65,7 @@ class TableWriter:
     def _draft(self) -> Iterator[Sink]:
         with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=self._target.parent) as scratch:
             draft = Path(scratch) / "draft"
-            with open_sink(self._file, draft, self._schema) as sink:
+            with open_sink(self._file, draft, self._schema, self._style) as sink:
                 yield sink
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())

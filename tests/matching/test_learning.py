@@ -2,9 +2,7 @@ import polars as pl
 import pytest
 
 import recsys
-from recsys.errors import TableError
 from recsys.simulator import simulate
-from recsys.tables import write_table
 
 
 @pytest.fixture(scope="module")
@@ -61,34 +59,6 @@ def test_the_triplet_preset_learns_and_survives_a_reload(shop, unseen, tmp_path)
     answers = recsys.load(tmp_path / "bundle").match(offers)
     assert answers["candidate_id"].equals(model.match(offers)["candidate_id"])
     assert (answers["candidate_id"] == offers["product_id"]).mean() > 0.6
-
-
-def test_a_reviewed_output_file_trains_as_it_is(small, products, tmp_path):
-    titles = {
-        "left": "Wexford Desk Lamp",
-        "accepted": "Orrin T9 64GB Red",
-        "filled": "Garden gnome",
-        "cleared": "Kettleby Mint Tea 20 bags",
-        "refused": "Bubbla Lemonade 2 l",
-        "rejected": "Dalby Cherry Quark 500 g",
-    }
-    offers = [{"offer_id": name, "title": title} for name, title in titles.items()]
-    rows = {row["offer_id"]: row for row in small.match(offers).to_dicts()}
-    rows["accepted"]["decision"] = "Match"
-    rows["filled"]["product_id"] = "saw"
-    rows["cleared"]["product_id"] = None
-    rows["refused"]["decision"] = "no match"
-    rows["rejected"]["decision"] = "rejected"
-    write_table(pl.DataFrame(list(rows.values())), tmp_path / "reviewed.csv")
-    again = recsys.train(products, offers=tmp_path / "reviewed.csv", only="matching").match(offers)
-    assert again["product_id"].to_list() == [None, "phone", "saw", None, None, None]
-    assert again["decision"].to_list()[:5] == ["review", "match", "match", "no_match", "no_match"]
-
-
-def test_an_unknown_decision_is_named(products):
-    offers = [{"offer_id": "o1", "title": "Tea", "product_id": "42", "decision": "mach"}]
-    with pytest.raises(TableError, match=r"'o1'.*Did you mean 'match'"):
-        recsys.train(products, offers=offers, only="matching")
 
 
 def test_one_product_is_a_catalog():

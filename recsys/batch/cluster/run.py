@@ -15,7 +15,7 @@ from ray.exceptions import RayError, RayTaskError
 from recsys.batch.cluster import steps
 from recsys.batch.cluster.files import input_files, output_folder
 from recsys.batch.cluster.session import connected
-from recsys.batch.jobs import Job, SetJob
+from recsys.batch.jobs import Job, OnAnswers, SetJob
 from recsys.bundle.manifest import MANIFEST, Manifest
 from recsys.compute.progress import track
 from recsys.engine.task import OnProblem
@@ -36,6 +36,7 @@ def run_on_ray(
     on_problem: OnProblem,
     address: str,
     worker_cores: int = 1,
+    on_answers: OnAnswers | None = None,
 ) -> int:
     """Write the answers to a folder, which appears only when it is whole. Returns its row count.
 
@@ -55,6 +56,8 @@ def run_on_ray(
             for parcel in track(answers, f"Answering {job.table}"):
                 parts.write(parcel.name, parcel.content)
                 rows += parcel.rows
+                if on_answers:
+                    on_answers(parcel.frame)
                 for problem in parcel.problems:
                     on_problem(problem)
         except (RayError, ExecutionTimeoutError) as error:
