@@ -8,10 +8,13 @@
 | removals | erasures, and what a journal of format 1 had dropped |
 | writers | which events of each writer the three tables above account for |
 | facts | the clock, and the store that the sidecar ships to |
+
+SQLite checks no value, so those that matter are stored `sealed` with a checksum.
 """
 
 import json
 import sqlite3
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -44,23 +47,31 @@ class JournalReader:
 
     def coverage(self) -> Coverage:
         """What the tables account for, beside the outbox."""
-        rows = self._db.execute("SELECT id, spans FROM writers")
-        try:
-            return Coverage({writer: json.loads(spans) for writer, spans in rows})
-        except (ValueError, TypeError, AttributeError):
-            raise damaged(self._folder, "a row of writers cannot be read") from None
+        spans = {}
+        for row, writer, stored in self._db.execute("SELECT rowid, id, spans FROM writers"):
+            spans[writer] = json.loads(self.unsealed("writers", row, stored, writer))
+        return Coverage(spans)
+
+    def clock(self) -> int:
+        """The time of the latest event in the tables."""
+        if not isinstance(clock := self.fact("clock") or 0, int):
+            raise damaged(self._folder, "its clock cannot be read")
+        return clock
 
     def outbox(self) -> Iterator[tuple[int, Run]]:
         """The row and the events of each write that is not in the archive yet, in order."""
         one = "SELECT writer, first, last, body FROM outbox WHERE rowid = ?"
         for (row,) in self._db.execute("SELECT rowid FROM outbox").fetchall():
             writer, first, last, body = self._db.execute(one, [row]).fetchall()[0]
-            yield row, Run(writer, first, last, self._parsed("outbox", row, body))
+            yield (
+                row,
+                Run(writer, first, last, self._parsed("outbox", row, body, writer, first, last)),
+            )
 
     def events(self, table: str, clause: str = "", values: Sequence[Any] = ()) -> Iterator[Event]:
         """Those of `catalog`, `feedback` or `removals`, with an SQL clause to choose or sort by."""
         for row, body in self._db.execute(f"SELECT rowid, body FROM {table} {clause}", values):
-            yield from self._parsed(table, row, body, least=1)
+            yield from self._parsed(table, row, body)
 
     def feedback(self) -> Iterator[Event]:
         """In order, which an index gives without sorting."""
@@ -78,13 +89,29 @@ class JournalReader:
             clause = f"WHERE product_id IN ({','.join('?' * len(some))})"
             yield from self.events("catalog", clause, some)
 
-    def _parsed(self, table: str, row: int, body: bytes, least: int = 0) -> list[Event]:
+    def unsealed(self, table: str, row: int, stored: object, *beside: object) -> bytes:
+        """The content that was `sealed`, unless it or the values beside it have changed."""
+        if isinstance(stored, bytes):
+            content = stored.partition(b" ")[2]
+            if stored == sealed(content, *beside):
+                return content
+        raise damaged(self._folder, f"row {row} of {table} does not match its checksum")
+
+    def _parsed(self, table: str, row: int, stored: object, *beside: object) -> list[Event]:
         try:
-            if len(lines := body.splitlines()) >= least:
-                return list(map(parse_event, lines))
-        except (ValueError, AttributeError):
-            pass
-        raise damaged(self._folder, f"row {row} of {table} cannot be read")
+            return list(map(parse_event, self.unsealed(table, row, stored, *beside).splitlines()))
+        except ValueError:
+            raise damaged(self._folder, f"row {row} of {table} cannot be read") from None
+
+
+def sealed(content: bytes, *beside: object) -> bytes:
+    """Content after a checksum of it, and of other values of its row."""
+    return b"%08x %b" % (zlib.crc32(content, zlib.crc32(ascii(beside).encode())), content)
+
+
+def outbox_row(writer: str, first: int, last: int, lines: bytes) -> tuple[str, int, int, bytes]:
+    """The values to store for a write."""
+    return writer, first, last, sealed(lines, writer, first, last)
 
 
 @contextmanager

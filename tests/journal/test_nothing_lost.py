@@ -150,12 +150,32 @@ def overwritten(file):
     file.write_text("not a database" * 100)
 
 
-def with_a_damaged_row(file):
+def with_one_letter_changed(file):
     with closing(sqlite3.connect(file, isolation_level=None)) as db:
-        db.execute("UPDATE catalog SET body = substr(body, 1, 30)")
+        (body,) = db.execute("SELECT body FROM catalog").fetchone()
+        db.execute("UPDATE catalog SET body = ?", [body[:-4] + b"?" + body[-3:]])  # of the id
 
 
-@pytest.mark.parametrize("damage", [cut_to_nothing, cut_in_half, overwritten, with_a_damaged_row])
+def running(statement):
+    def with_a_damaged_row(file):
+        with closing(sqlite3.connect(file, isolation_level=None)) as db:
+            assert db.execute(statement).rowcount
+
+    return with_a_damaged_row
+
+
+DAMAGES = [
+    cut_to_nothing,
+    cut_in_half,
+    overwritten,
+    with_one_letter_changed,
+    running("UPDATE catalog SET body = substr(body, 1, 30)"),
+    running("UPDATE writers SET id = 'another'"),
+    running("INSERT INTO outbox VALUES ('w', NULL, 1, x'')"),
+]
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
 def test_a_damaged_journal_is_named_and_rebuilt_from_the_archive(host, products, damage):
     host.write(DeleteProduct(products[5]))
     host.stop(ship=True)

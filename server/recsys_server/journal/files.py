@@ -17,6 +17,7 @@ from recsys.archive.journal_file import (
     error_code,
     format_of,
     naming_failures,
+    outbox_row,
 )
 from recsys.archive.stores import flush
 from recsys.errors import JournalError
@@ -37,7 +38,7 @@ CREATE TABLE feedback (
 );
 CREATE INDEX in_order ON feedback (time, writer, number);
 CREATE TABLE removals (is_pending INTEGER, body BLOB NOT NULL);
-CREATE TABLE writers (id TEXT PRIMARY KEY, is_own INTEGER, spans TEXT NOT NULL);
+CREATE TABLE writers (id TEXT PRIMARY KEY, is_own INTEGER, spans BLOB NOT NULL);
 CREATE TABLE facts (name TEXT PRIMARY KEY, value);
 CREATE TABLE IF NOT EXISTS keys (number INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE)
 """
@@ -135,10 +136,10 @@ def _upgrade(db: sqlite3.Connection, folder: Path) -> None:
         writer, first, last, events = read_format_1(db, folder)
         for part, some in groupby(events, lambda event: event.number // SEGMENT_EVENTS):
             end = min((part + 1) * SEGMENT_EVENTS - 1, last)
-            db.execute(add, [writer, first, end, lines_of(some)])
+            db.execute(add, outbox_row(writer, first, end, lines_of(some)))
             first = end + 1
         if 0 < first <= last:
-            db.execute(add, [writer, first, last, b""])
+            db.execute(add, outbox_row(writer, first, last, b""))
         for table in ("entries", "pruned", "journal"):
             db.execute(f"DROP TABLE {table}")
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

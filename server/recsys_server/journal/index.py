@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from recsys.archive.coverage import Coverage
 from recsys.archive.erasures import Erasures, client_of
 from recsys.archive.events import CATALOG_TABLES, FEEDBACK_TABLES, Event
-from recsys.archive.journal_file import JournalReader
+from recsys.archive.journal_file import JournalReader, sealed
 from recsys.archive.segments import Run
 from recsys.changes import client_digest
 
@@ -27,7 +27,7 @@ class Index:
         self.held = reader.coverage()
         self.erasures = Erasures(reader.events("removals"))
         self.own_writers = {row[0] for row in db.execute("SELECT id FROM writers WHERE is_own")}
-        self.clock: int = reader.fact("clock") or 0  # the time of the latest event
+        self.clock = reader.clock()  # the time of the latest event
         self.catalog_count = self._count_catalog()
         self.feedback_counts: Counter[bool] = Counter()  # by whether the writer is our own
         for writer, count in db.execute("SELECT writer, count(*) FROM feedback GROUP BY writer"):
@@ -73,7 +73,7 @@ class Index:
 
     def _insert(self, events: Sequence[Event]) -> None:
         catalog = [
-            (event.change["product_id"], event.slot, *event[:3], event.line())
+            (event.change["product_id"], event.slot, *event[:3], sealed(event.line()))
             for event in events
             if event.table in CATALOG_TABLES
         ]
@@ -81,12 +81,12 @@ class Index:
             self._db.executemany(_KEEP_LATEST, catalog)
             self.catalog_count = self._count_catalog()
         feedback = [event for event in events if event.table in FEEDBACK_TABLES]
-        rows = ((*event[:3], event.table, _client(event), event.line()) for event in feedback)
+        rows = ((*each[:3], each.table, _client(each), sealed(each.line())) for each in feedback)
         self._db.executemany("INSERT INTO feedback VALUES (?, ?, ?, ?, ?, ?)", rows)
         self.feedback_counts.update(event.writer in self.own_writers for event in feedback)
 
     def _erase(self, removals: Sequence[Event]) -> None:
-        rows = [(event.kind == "erasure", event.line()) for event in removals]
+        rows = [(event.kind == "erasure", sealed(event.line())) for event in removals]
         self._db.executemany("INSERT INTO removals VALUES (?, ?)", rows)
         self.erasures.learn(removals)
         if any(is_erasure for is_erasure, _ in rows):
@@ -101,11 +101,10 @@ class Index:
             self.feedback_counts.subtract(writer in self.own_writers for _, writer in erased)
 
     def _save(self, writers: Iterable[str]) -> None:
-        rows = [
-            (writer, writer in self.own_writers, json.dumps(self.held.spans.get(writer, {})))
-            for writer in writers
-        ]
-        self._db.executemany("INSERT OR REPLACE INTO writers VALUES (?, ?, ?)", rows)
+        for writer in writers:
+            spans = sealed(json.dumps(self.held.spans.get(writer, {})).encode(), writer)
+            row = (writer, writer in self.own_writers, spans)
+            self._db.execute("INSERT OR REPLACE INTO writers VALUES (?, ?, ?)", row)
 
     def _count_catalog(self) -> int:
         return self._db.execute("SELECT count(*) FROM catalog").fetchone()[0]

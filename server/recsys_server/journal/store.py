@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from recsys.archive.coverage import Coverage
 from recsys.archive.events import FEEDBACK_TABLES, Event, described, lines_of, new_writer
-from recsys.archive.journal_file import FILE, JournalReader, naming_failures
+from recsys.archive.journal_file import FILE, JournalReader, naming_failures, outbox_row, sealed
 from recsys.archive.segments import Run
 from recsys.changes import Change, UpsertProduct
 from recsys_server.errors import JournalBusyError, JournalFullError
@@ -116,7 +116,7 @@ class Journal:
             try:
                 with self._transaction():
                     add = "INSERT INTO outbox VALUES (?, ?, ?, ?)"
-                    row = self._db.execute(add, [*run[:3], lines]).lastrowid
+                    row = self._db.execute(add, outbox_row(*run[:3], lines)).lastrowid
                     self._remember(digests)
             except Exception:
                 self._writer, self._number = new_writer(), 0  # it may have reached the disk
@@ -129,7 +129,7 @@ class Journal:
     def undo(self, receipt: Receipt) -> None:
         """Take back the latest write, which was not acknowledged. Its numbers stay taken."""
         with self._transaction():
-            self._db.execute("UPDATE outbox SET body = x'' WHERE rowid = ?", [receipt.row])
+            self._rewrite(receipt.row, self._recent[-1], [])
             self._db.executemany("DELETE FROM keys WHERE digest = ?", zip(receipt.keys))
         self._recent[-1] = self._recent[-1]._replace(events=[])
         self._recent_events -= len(receipt.events)
@@ -172,7 +172,8 @@ class Journal:
             for row in map(Parcel._make, self._db.execute("SELECT *, rowid FROM outbox")):
                 if rows and (row.writer != rows[0].writer or row.last >= _end(rows[0])):
                     break
-                rows.append(row)
+                lines = self._reader.unsealed("outbox", row.row, row.lines, *row[:3])
+                rows.append(row._replace(lines=lines))
             if not rows:
                 return None
             return rows[-1]._replace(first=rows[0].first, lines=b"".join(r.lines for r in rows))
@@ -194,7 +195,7 @@ class Journal:
         """Note that these erasures are complete."""
         done = "UPDATE removals SET is_pending = 0 WHERE is_pending AND body = ?"
         with self._transaction():
-            self._db.executemany(done, [[event.line()] for event in erasures])
+            self._db.executemany(done, [[sealed(event.line())] for event in erasures])
 
     def wipe(self) -> None:
         """After an erasure, rewrite the file, where deleted rows would linger."""
@@ -247,9 +248,12 @@ class Journal:
             if any(event.kind == "erasure" for event in events):
                 self._has_traces = True
                 for row, run in self._reader.outbox():
-                    spared = lines_of(self.index.erasures.spared(run.events))
-                    self._db.execute("UPDATE outbox SET body = ? WHERE rowid = ?", [spared, row])
+                    self._rewrite(row, run, self.index.erasures.spared(run.events))
         return events
+
+    def _rewrite(self, row: int | None, run: Run, events: Iterable[Event]) -> None:
+        body = sealed(lines_of(events), *run[:3])
+        self._db.execute("UPDATE outbox SET body = ? WHERE rowid = ?", [body, row])
 
     def _prune(self, trained: Coverage) -> None:
         with self._changing_index():
