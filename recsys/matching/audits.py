@@ -37,7 +37,10 @@ def more_labels(labels: int, matches: Sequence[Matches], settings: MatchingSetti
 
 
 def _multiplied(matches: Matches, factor: float) -> Matches:
-    return matches.where((np.arange(int(len(matches.right) * factor)) / factor).astype(int))
+    """Each repetition is of other products, or its errors would only make larger clusters."""
+    rounds, rows = np.divmod(np.arange(int(len(matches.right) * factor)), len(matches.right) or 1)
+    products = np.unique(matches.products, return_inverse=True)[1][rows]
+    return matches.where(rows)._replace(products=products + rounds * len(matches.right))
 
 
 def _rounded(labels: float) -> int:

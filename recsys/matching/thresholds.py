@@ -22,10 +22,11 @@ class Matches(NamedTuple):
 
     probabilities: np.ndarray
     right: np.ndarray
+    products: np.ndarray  # that they would be matched with
 
     def where(self, keep: np.ndarray) -> "Matches":
         """Some of them."""
-        return Matches(self.probabilities[keep], self.right[keep])
+        return Matches(self.probabilities[keep], self.right[keep], self.products[keep])
 
 
 def untested_threshold(settings: MatchingSettings) -> float:
@@ -95,7 +96,11 @@ def _reached(
 
     foretold = totals(1 - by_text.probabilities, [1 - each.probabilities for each in others])
     seen = totals(~by_text.right, [~each.right for each in others])
-    matches = np.arange(1, len(seen) + 1) + sum(len(each.right) for each in others)
+    matches = np.arange(1.0, len(seen) + 1) + sum(len(each.right) for each in others)
+    # One look-alike misleads all the offers of a product, so errors come in clusters.
+    sizes = np.bincount(by_text.products[~by_text.right])
+    cluster = max(sizes @ sizes / max(sizes.sum(), 1), 1)
+    foretold, seen, matches = foretold / cluster, seen / cluster, matches / cluster
     # A model that foretells hardly any errors must answer for those seen all the same.
     scale = np.maximum(foretold / (foretold + _PRIOR_ERRORS), seen / (seen + 2 * _PRIOR_ERRORS))
     return gammaincinv(seen + _PRIOR_ERRORS, confidence) * scale <= (1 - precision) * matches

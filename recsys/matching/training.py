@@ -97,13 +97,13 @@ class MatchTrainer(Trainer[OfferHistory, pl.DataFrame]):
     def _folds(
         self, cases: pl.DataFrame, splits: int, used: int, hidden_share: float
     ) -> Iterator[tuple[OfferHistory, pl.DataFrame]]:
-        """Each fold also treats some groups as new, with none of their offers known."""
+        """A fold treats some of its groups as new. Rivals keep their offers, as when served."""
         folds, groups = self.random.permutation(len(cases)) % splits, cases["group"].to_numpy()
         has_product = cases["product"].is_not_null().to_numpy()
-        has_company = cases["group"].is_duplicated().to_numpy()  # the others are new anyway
         for fold in track(range(used), "Making examples"):
             is_new = self.random.random(groups.max() + 1)[groups] < self.settings.new_share
-            known = cases.filter((folds != fold) & ~(is_new & has_company))
+            is_new &= np.isin(groups, groups[folds == fold])
+            known = cases.filter((folds != fold) & ~is_new)
             hidden = has_product & (self.random.random(len(cases)) < hidden_share)
             held_out = cases.with_columns(hidden=hidden, weight=1.0).filter(folds == fold)
             yield self._history(known, final=False), held_out

@@ -22,7 +22,7 @@ from recsys.matching.thresholds import (
 )
 
 _ENOUGH_NONES = 30  # hidden products stand in for these, but are easier to refuse
-_LEAST_VETOED = 3  # labelled offers, from which a veto may be found wrong
+_LEAST_VETOED = 6  # labelled offers, from which a veto may be found wrong; half for a weak one
 _BORROWED = 10  # at most so many of the other vetoes' cases count towards one veto's record
 _VETO_RISK = 4  # times the allowed error, which the bound on its cases must stay within
 _VETO_DEVIATIONS = 1.28  # 90% sure
@@ -130,9 +130,10 @@ def _test_vetoes(decider: Decider, held_out: HeldOut) -> list[str]:
         vetoed = np.any([np.zeros_like(judged), *flags.values()], axis=0)
         for name, flagged in flags.items():
             stopped = right[flagged]
-            if name not in settings.firm_vetoes and _is_wrong(
-                stopped, right[vetoed & ~flagged], settings
-            ):
+            least = _LEAST_VETOED // 2 if name in settings.weak_vetoes else _LEAST_VETOED
+            if name in settings.firm_vetoes or len(stopped) < least:
+                continue
+            if _is_wrong(stopped, right[vetoed & ~flagged], settings):
                 overruled.append(name)
                 share = f"{stopped.sum():,} of the {len(stopped):,} matches by {ground}"
                 notes.append(f"the veto {name} gives way: {share} that it stopped were right")
@@ -145,8 +146,6 @@ def _is_wrong(stopped: np.ndarray, others: np.ndarray, settings: MatchingSetting
 
     Each veto has few cases. Where the probabilities overrule the others rightly, fewer will do.
     """
-    if len(stopped) < _LEAST_VETOED:
-        return False
     borrowed = min(_BORROWED, len(others) / 2)
     right = stopped.sum() + borrowed * others.sum() / max(len(others), 1)
     bound = wilson_bound(right, len(stopped) + float(borrowed), _VETO_DEVIATIONS)
@@ -156,7 +155,7 @@ def _is_wrong(stopped: np.ndarray, others: np.ndarray, settings: MatchingSetting
 def _set_threshold(decider: Decider, held_out: HeldOut) -> list[str]:
     settings, decisions = decider.settings, decider.decide(held_out.ranking, threshold=0.0)
     right, judged = held_out.marks(decisions)
-    matches = Matches(decisions.probabilities, right)
+    matches = Matches(decisions.probabilities, right, decisions.products)
     by_text, by_name, by_identifier = (
         matches.where(judged & each) for each in _grounds(decider, decisions)
     )
@@ -205,5 +204,6 @@ def _figures(decider: Decider, held_out: HeldOut) -> dict[str, float]:
         figures |= {"top1": right.sum() / matchable, "recall": right[matched].sum() / matchable}
         figures |= {"precision": right[matched].mean()} if matched.any() else {}
         refused = (decisions.outcomes == OUTCOME.unlikely) & (held_out.missing | held_out.matchable)
-        figures |= {"no_match_right": held_out.missing[refused].mean()} if refused.any() else {}
+        if refused.any() and held_out.missing.any():
+            figures["no_match_right"] = held_out.missing[refused].mean()
     return figures

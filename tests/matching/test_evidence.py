@@ -11,7 +11,7 @@ from recsys.matching.settings import MatchingSettings
 from recsys.matching.thresholds import NEVER, Matches, threshold_for, untested_threshold
 
 SETTINGS = MatchingSettings(retrievers=["a"], scorers=["a"], ensembler="a", candidates=1)
-NONE = Matches(np.zeros(0), np.zeros(0, bool))
+NONE = Matches(np.zeros(0), np.zeros(0, bool), np.zeros(0, int))
 MAKERS = ["Alder", "Brixham", "Corvid", "Dunmore", "Elkhart", "Fenwick", "Garnet", "Holloway"]
 THINGS = ["Lantern", "Hammock", "Rucksack", "Compass", "Tarpaulin", "Flask", "Hatchet", "Stove"]
 PRODUCTS = [
@@ -30,7 +30,8 @@ def matches(count, seed, *, overconfidence=1.0):
     """Mostly sure ones, whose errors are `overconfidence` times what they state."""
     random = np.random.default_rng(seed)
     probabilities = 1 - 0.5 * random.random(count) ** 3
-    return Matches(probabilities, random.random(count) >= overconfidence * (1 - probabilities))
+    right = random.random(count) >= overconfidence * (1 - probabilities)
+    return Matches(probabilities, right, np.arange(count))
 
 
 @pytest.mark.parametrize("labels", [0, 5, 30, 100, 300, 3000])
@@ -53,13 +54,26 @@ def test_wrong_equal_names_count_against_the_threshold_and_identifiers_never_for
     by_text, sure = matches(2000, seed=0), np.full(1000, 0.99)
     alone = threshold_for(by_text, NONE, NONE, SETTINGS).level
     assert (
-        threshold_for(by_text, Matches(sure, np.arange(1000) >= 70), NONE, SETTINGS).level > alone
+        threshold_for(
+            by_text, Matches(sure, np.arange(1000) >= 70, np.arange(1000)), NONE, SETTINGS
+        ).level
+        > alone
     )
-    assert threshold_for(by_text, NONE, Matches(sure, sure > 0), SETTINGS).level == alone
+    assert (
+        threshold_for(by_text, NONE, Matches(sure, sure > 0, np.arange(1000)), SETTINGS).level
+        == alone
+    )
+
+
+def test_errors_that_come_in_clusters_show_less():
+    apart = matches(2000, seed=0)
+    clustered = apart._replace(products=apart.products // 60)
+    levels = [threshold_for(each, NONE, NONE, SETTINGS).level for each in (apart, clustered)]
+    assert levels[0] < levels[1]
 
 
 def test_no_threshold_is_low_enough_if_the_surest_matches_are_often_wrong():
-    by_text = Matches(np.linspace(0.98, 1, 500), np.arange(500) % 4 < 3)
+    by_text = Matches(np.linspace(0.98, 1, 500), np.arange(500) % 4 < 3, np.arange(500))
     assert threshold_for(by_text, NONE, NONE, SETTINGS).level == NEVER
 
 
