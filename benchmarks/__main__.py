@@ -5,6 +5,7 @@ from pathlib import Path
 
 from benchmarks import (
     cluster,
+    curation,
     endurance,
     features,
     journal,
@@ -20,6 +21,7 @@ from benchmarks.harness import Row, main
 def run(data: Path | None, quick: bool) -> Iterator[Row]:
     parts = (
         matching,
+        curation,
         replacement,
         selection,
         sidecar,
