@@ -15,14 +15,17 @@ def proposals(groups: TableSource) -> pl.DataFrame:
 
     The name is the group's most typical title, and the price its median in the commonest currency.
     Other columns have their commonest value. Where the offers have `match`'s decisions, a group
-    is proposed only if one of them is `no_match` and none is `match`.
+    is proposed only if none is a match, and one has no likely candidate.
     """
     offers = read_table(groups, "offers")
     if "group_id" not in offers.columns:
         raise TableError("offers: proposals need the column 'group_id', which `group` writes")
     if "decision" in offers.columns:
         decision = pl.col("decision")
-        is_new = (decision == "no_match").any() & ~(decision == "match").any()
+        is_lost = decision == "no_match"
+        if "reason_code" in offers.columns:
+            is_lost |= pl.col("reason_code") == "unfound"
+        is_new = is_lost.any() & ~(decision == "match").any()
         offers = offers.filter(is_new.over("group_id"))
     valid = [code for code in offers["gtin"].drop_nulls().unique() if gtin_keys(code)]
     offers = offers.with_columns(gtin=pl.when(pl.col("gtin").is_in(valid)).then("gtin"))

@@ -38,11 +38,13 @@ def validate(
 
     for kind, (reader, frame) in tables.items():
         found = problems[kind]
+        # A review sheet only repeats its merchants' faults, which do not harm its verdicts.
+        theirs = frame.filter(~is_output(frame)) if kind == "offers" else frame
         if kind in _ID_COLUMNS:
-            found += reader.repeated_ids(_listings(frame), _ID_COLUMNS[kind])
-            found += _damaged_gtins(reader, frame)
+            found += reader.repeated_ids(_listings(theirs), _ID_COLUMNS[kind])
+            found += _damaged_gtins(reader, theirs)
         if kind in _EMPTY_BUT_READ:
-            found += _empty_cells(reader, frame, _EMPTY_BUT_READ[kind])
+            found += _empty_cells(reader, theirs, _EMPTY_BUT_READ[kind])
         if kind == "assortment":
             found += _conflicting_prices(reader, frame)
         if kind == "offers":

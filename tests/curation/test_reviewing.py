@@ -66,7 +66,7 @@ def test_a_filled_workbook_trains_beside_other_labels(run, bundle_path, shop, of
     rows = sheet.filter(pl.col("picked_for") == "audit", pl.col("runner_up_1").is_not_null())
     rows = rows.to_dicts()[:5]
     for row, verdict in zip(rows, ["Yes", "no", "none", rows[3]["runner_up_1"], None], strict=True):
-        row["verdict"] = verdict
+        row |= {"verdict": verdict, "gtin": "0000000000000"}
     write_table(pl.DataFrame(rows, sheet.schema), "review.xlsx")
     assert "holds verdicts" in run(*asking)[1]
 
