@@ -1,6 +1,8 @@
 """A sidecar without its network, which starts in a moment, and things to ask of it."""
 
 import gzip
+import os
+from pathlib import Path
 import shutil
 from collections import Counter
 from contextlib import suppress
@@ -121,5 +123,7 @@ def files_holding(text, *folders):
             return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         return b""
 
-    files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+    walked = (each for folder in folders for each in os.walk(folder))  # it skips what has gone
+    files = [Path(parent, name) for parent, _, names in walked for name in names]
+    files = [path for path in files if path.is_file()]
     return [path for path in files if text.encode() in content(path)]

@@ -70,7 +70,7 @@ def test_it_conforms(installed, conformance, name):
 
 def test_its_ensembler_learns_what_is_approved(conformance):
     model, shop = conformance.model, conformance.shop
-    ranked = model.replace(shop.products.select(source_id="product_id"))
+    ranked = model.replace(shop.products.select(source_id="product_id")).drop_nulls("product_id")
     truth = shop.approval_probability(ranked.rename({"product_id": "candidate_id"}))
     assert truth[ranked["rank"] == 1].mean() > truth[ranked["rank"] == 10].mean() + 0.1
 

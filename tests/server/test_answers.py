@@ -115,8 +115,6 @@ def test_only_those_in_a_batch_that_ask_are_explained(untouched, popular):
 
 
 REFUSED = [
-    ("MatchOffers", {"offers": [{}, {"title": "x" * 2001}]}, "offers[1].title"),
-    ("MatchOffers", {"offers": [{"title": "tea", "price": "NaN"}]}, "offers[0].price"),
     ("GetReplacements", {}, "source_id"),
     ("GetReplacements", {"source_id": "a", "limit": 1001}, "limit"),
     ("GetReplacements", {"source_id": "a", "max_price_ratio": "Infinity"}, "max_price_ratio"),
@@ -137,6 +135,13 @@ def test_a_bad_field_is_named(untouched, method, fields, field):
     with fails("INVALID_ARGUMENT", f"{field}:") as caught:
         getattr(untouched.client, name)(message(f"{method}Request", fields))
     assert field.encode() in rpc_status.from_call(caught.value).details[0].value
+
+
+def test_an_invalid_offer_gets_its_own_error(untouched):
+    offers = [{"title": "x" * 2001}, {"title": "tea", "price": "NaN"}, {"title": "tea"}]
+    results = untouched.client.match_offers(message("MatchOffersRequest", {"offers": offers})).results
+    assert [each.error.field for each in results] == ["title", "price", ""]
+    assert [each.reason_code == "invalid" for each in results] == [True, True, False]
 
 
 def test_a_batch_over_the_limit_is_refused(untouched):
