@@ -20,8 +20,9 @@ from recsys.replacement.queries import Question, ReplacementQueries, by_shelf
 from recsys.replacement.settings import replacement_settings
 
 _BATCH = 256
-# Requests may lack a retailer, a client or a cart, so these shares of the examples must too.
-_WITHOUT_CONTEXT = (0.1, 0.15, 0.25)
+# Requests may lack a retailer, a client, a cart, or both of the last two, as a precomputed table's
+# do. So these shares of the examples must too.
+_WITHOUT_CONTEXT = (0.1, 0.08, 0.12, 0.2)
 _STRANGERS = 3  # random products per list, so that the unrelated are known to be bad
 _RIVALS_OF_A_VERDICT = 4
 _AS_IF_NEW = 0.7  # of the products with no earlier impression
@@ -108,13 +109,13 @@ def _events(engine: Engine, holdout: Holdout, random: np.random.Generator) -> li
     everything = stock.shelf()
     events = []
     for _, source, retailer, client, cart, options, approved in grouped[chosen].iter_rows():
-        with_retailer, with_client, with_cart = random.random(3) > _WITHOUT_CONTEXT
+        with_retailer, with_client, with_cart, has_order = random.random(4) > _WITHOUT_CONTEXT
         question = Question(
             listed.get(retailer, everything),
             source,
             names.code(retailer) if with_retailer else 0,
-            names.code(client) if with_client else 0,
-            catalog.split_known(cart)[0] if cart and with_cart else (),
+            names.code(client) if with_client and has_order else 0,
+            catalog.split_known(cart)[0] if cart and with_cart and has_order else (),
             known.get(source, ()),
         )
         events.append(_Event(question, options, approved))

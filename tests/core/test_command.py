@@ -47,7 +47,10 @@ def test_a_mistake_gets_a_message_and_no_bundle(run, tmp_path, products, offers,
 def test_an_unknown_source_does_not_stop_the_file(run, bundle_path, shop, tmp_path):
     (tmp_path / "asked.csv").write_text(f"source_id\nnope\n{shop.products['product_id'][0]}\n")
     code, output = run("replace", bundle_path, "asked.csv", "--limit", 2, "--out", "out.csv")
-    assert (code, pl.read_csv("out.csv")["product_id"].is_null().to_list()) == (0, [True, False, False])
+    assert (code, pl.read_csv("out.csv")["product_id"].is_null().to_list()) == (
+        0,
+        [True, False, False],
+    )
     assert "nope" in output
 
 

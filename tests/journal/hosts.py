@@ -2,10 +2,10 @@
 
 import gzip
 import os
-from pathlib import Path
 import shutil
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 

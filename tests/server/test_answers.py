@@ -139,7 +139,9 @@ def test_a_bad_field_is_named(untouched, method, fields, field):
 
 def test_an_invalid_offer_gets_its_own_error(untouched):
     offers = [{"title": "x" * 2001}, {"title": "tea", "price": "NaN"}, {"title": "tea"}]
-    results = untouched.client.match_offers(message("MatchOffersRequest", {"offers": offers})).results
+    results = untouched.client.match_offers(
+        message("MatchOffersRequest", {"offers": offers})
+    ).results
     assert [each.error.field for each in results] == ["title", "price", ""]
     assert [each.reason_code == "invalid" for each in results] == [True, True, False]
 

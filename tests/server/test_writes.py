@@ -60,7 +60,7 @@ def test_metrics_say_how_each_bundle_fares(sidecar, shop, popular):
     names = ("recsys_lists_total", "recsys_empty_lists_total")
     lists, empty = (sidecar.metric(name, **served) for name in names)
     assert sidecar.replacements(popular[0]).replacements
-    everything = [*shop.products["product_id"], "007", "marked"]
+    everything = [*shop.products["product_id"], "007", "marked", "a", "b"]
     assert not sidecar.replacements(popular[0], unavailable_ids=everything).replacements
     assert sidecar.metric("recsys_empty_list_share", **served) == (empty + 1) / (lists + 2)
 
