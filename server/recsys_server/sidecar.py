@@ -16,9 +16,9 @@ from recsys_server.journal.store import Journal
 from recsys_server.runtime import logs, metrics, process
 from recsys_server.runtime.bundles import Bundles
 from recsys_server.runtime.capacity import Capacity
+from recsys_server.runtime.host import ModelHost
 from recsys_server.runtime.listening import Listener, exclusive
 from recsys_server.runtime.logs import log
-from recsys_server.runtime.served import Served
 from recsys_server.runtime.syncing import Syncing
 from recsys_server.runtime.transport import new_server, wait_until_idle
 from recsys_server.settings import Settings
@@ -41,26 +41,26 @@ def serve(settings: Settings) -> None:
         if settings.metrics:
             exposed = metrics.exposed(settings.metrics, public=settings.public_metrics)
             facts["metrics"] = resources.enter_context(exposed)
-        served = _load(settings, resources)
+        host = _load(settings, resources)
         capacity = Capacity(settings.max_requests, settings.max_streams)
-        syncing = Syncing(served, settings.sync_seconds, settings.drain_seconds)
+        syncing = Syncing(host, settings.sync_seconds, settings.drain_seconds)
         resources.callback(syncing.close)
-        _report_on(served.journal, syncing, capacity)
+        _report_on(host.journal, syncing, capacity)
 
         # Every admitted call has a thread, so none waits unseen in the pool's queue.
         threads = sum(places.count for places in (*capacity.calls, capacity.streams))
         server, calls = new_server(threads + _SPARE_THREADS, "recsys-call"), Calls(access, capacity)
-        add_services(server, served, syncing, calls, read_only=settings.read_only)
-        health = Health(server, served, read_only=settings.read_only)
+        add_services(server, host, syncing, calls, read_only=settings.read_only)
+        health = Health(server, host, read_only=settings.read_only)
         _catch(signal.SIGTERM, signal.SIGINT)
         facts["listen"] = listener.bind(server)
         server.start()
         if probes:
             facts["health_listen"] = _serve_health(health, probes)
-        log.info("serving", bundle_id=served.model.manifest.bundle_id, **facts)
+        log.info("serving", bundle_id=host.model.manifest.bundle_id, **facts)
 
         while os.read(signals, 1)[0] == signal.SIGHUP:
-            served.reload_in_background()
+            host.reload_in_background()
         calls.draining = True
         health.enter_graceful_shutdown()
         log.info("draining")
@@ -81,7 +81,7 @@ def _catch(*numbers: int) -> None:
         signal.signal(number, lambda *_: None)
 
 
-def _load(settings: Settings, resources: ExitStack) -> Served:
+def _load(settings: Settings, resources: ExitStack) -> ModelHost:
     state, bundle = settings.state, settings.bundle
     store = open_store(settings.store) if settings.store else None
     if bundle and not store and not (bundle / MANIFEST).is_file():
@@ -100,11 +100,11 @@ def _load(settings: Settings, resources: ExitStack) -> Served:
     resources.enter_context(exclusive(state / "lock", f"the state folder {state}"))
     journal = Journal(state, settings.journal_limit)
     process.prepare()
-    with process.compiling_writes(lambda: served.folder):
-        served: Served = Served(Bundles(bundle, store, state), Archiver(journal, store))
-    resources.callback(served.close)
+    with process.compiling_writes(lambda: host.folder):
+        host: ModelHost = ModelHost(Bundles(bundle, store, state), Archiver(journal, store))
+    resources.callback(host.close)
     process.release_memory()
-    return served
+    return host
 
 
 def _report_on(journal: Journal, syncing: Syncing, capacity: Capacity) -> None:

@@ -17,7 +17,7 @@ from recsys.changes import ReplacementFeedback
 from recsys_server.journal.archiver import Archiver
 from recsys_server.journal.store import Journal
 from recsys_server.runtime.bundles import Bundles
-from recsys_server.runtime.served import Served, Write
+from recsys_server.runtime.host import ModelHost, Write
 
 NOW = 1.79e9  # after the tables end, so that no event has faded
 _BRIEF = {"steps": [5, 5]}
@@ -38,7 +38,7 @@ def train(path, **arguments):
 class Host:
     def __init__(self, folder, bundle, store=None, limit=10_000):
         self.state, self.link = folder / "state", folder / "bundle"
-        self.store, self.limit, self.served = store and open_store(store), limit, None
+        self.store, self.limit, self.model_host = store and open_store(store), limit, None
         self.state.mkdir(parents=True, exist_ok=True)
         if not self.link.exists():
             self.link.symlink_to(bundle)
@@ -46,23 +46,23 @@ class Host:
 
     @property
     def model(self):
-        return self.served.model
+        return self.model_host.model
 
     @property
     def journal(self):
-        return self.served.journal
+        return self.model_host.journal
 
     def start(self):
         archiver = Archiver(Journal(self.state, self.limit), self.store)
-        self.served = Served(Bundles(self.link, self.store, self.state), archiver)
+        self.model_host = ModelHost(Bundles(self.link, self.store, self.state), archiver)
 
     def stop(self, *, ship=False):
         """Without `ship`, as if it were killed."""
-        if self.served:
+        if self.model_host:
             if ship:
-                self.served.archiver.ship()
-            self.served.journal.close()
-        self.served = None
+                self.model_host.archiver.ship()
+            self.model_host.journal.close()
+        self.model_host = None
 
     def restart(self):
         self.stop()
@@ -74,17 +74,17 @@ class Host:
         self.start()
 
     def write(self, *changes, key=""):
-        return self.served.write([Write(key, changes)], timeout=60)
+        return self.model_host.write([Write(key, changes)], timeout=60)
 
     def serve(self, bundle):
         self.link.unlink()
         self.link.symlink_to(bundle)
-        self.served.reload()
+        self.model_host.reload()
 
     def sync(self):
-        self.served.pull()
-        self.served.archiver.ship()
-        self.served.archiver.erase()
+        self.model_host.pull()
+        self.model_host.archiver.ship()
+        self.model_host.archiver.erase()
 
     def has(self, product_id):
         return self.model.catalog.find(product_id) is not None

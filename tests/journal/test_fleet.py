@@ -114,21 +114,21 @@ def test_a_host_brings_its_past_and_a_new_one_catches_up(new_host, products, sto
 def test_a_bad_publication_stops_no_host(new_host, first_bundle, store):
     host = new_host(store=store)
     good = publish(first_bundle, host.store)
-    host.served.reload()
+    host.model_host.reload()
     host.link.unlink()
     host.store.write("bundles/bad.tar", b"not a bundle")
     host.store.write("published.json", b'{"bundle_id": "bad", "time": "now"}')
-    assert host.served.bundles.is_outdated(good)
+    assert host.model_host.bundles.is_outdated(good)
     with pytest.raises(BundleError, match=r"bad\.tar is damaged"):
-        host.served.reload()
-    assert not host.served.bundles.is_outdated(good)
+        host.model_host.reload()
+    assert not host.model_host.bundles.is_outdated(good)
     host.restart()
     assert host.model.manifest.bundle_id == good
 
 
 def test_a_publication_that_cannot_be_fetched_is_tried_again(new_host, first_bundle, tmp_path):
     host = new_host(store=tmp_path / "store")
-    model, syncing = host.model, Syncing(host.served, seconds=0.05, drain_seconds=60)
+    model, syncing = host.model, Syncing(host.model_host, seconds=0.05, drain_seconds=60)
     try:
         host.store.write("published.json", b'{"bundle_id": "bad", "time": "now"}')
         assert "bad.tar is missing" in until(lambda: syncing.problem)
@@ -145,7 +145,7 @@ def test_a_host_starts_without_its_store_and_catches_up(new_host, products, retr
     host.write(impression(products, "trained"))
     host.sync()
     bundle_id = publish(retrain(store), host.store)
-    host.served.reload()
+    host.model_host.reload()
     with down(store):
         host.restart()
         host.write(impression(products, "waiting"))

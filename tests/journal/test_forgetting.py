@@ -67,7 +67,7 @@ def test_a_host_that_was_cut_off_erases_what_it_had_and_shipped(new_host, produc
     visit(shipper, products, "shipped late")
     visit(holder, products, "held")
     forget_in_store(shipper.store, [ANN])
-    shipper.served.archiver.ship()
+    shipper.model_host.archiver.ship()
     for host in (holder, shipper, holder):
         host.sync()
     assert not files_holding(ANN, tmp_path)

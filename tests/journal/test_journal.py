@@ -220,7 +220,7 @@ def test_a_damaged_segment_stops_training_and_no_sidecar(host, products):
     (host.state / FILE).unlink()
     host.start()
     assert not host.has(products[6])
-    assert len(host.served.archiver.unreadable) == 1
+    assert len(host.model_host.archiver.unreadable) == 1
 
 
 def test_a_missing_or_newer_journal_is_named(tmp_path):

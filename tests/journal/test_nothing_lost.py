@@ -57,7 +57,7 @@ def test_writes_after_a_restore_are_kept_and_so_are_those_before(host, products,
     host.serve(retrain(host.state))
     host.restore(tmp_path / "backup")
     host.write(impression(products, "new"), DeleteProduct(products[6]))
-    host.served.reload()
+    host.model_host.reload()
     assert impressions_in(host.state) == {"backed up": 1, "trained": 1, "new": 1}
     assert host.journal.feedback == 1
     assert not host.has(products[5]) and not host.has(products[6])
@@ -108,7 +108,7 @@ def test_verdicts_mean_the_same_after_a_reload_and_after_training(host, products
         return [host.match(offer).product_id for offer in (early, late, one, other)]
 
     assert answers() == ["gnome", None, products[0], None]
-    host.served.reload()
+    host.model_host.reload()
     assert answers() == ["gnome", None, products[0], None]
     host.serve(retrain(host.state, only="matching"))
     assert answers() == ["gnome", None, products[0], None]

@@ -87,7 +87,7 @@ class Days:
         host.sync()
 
     def reload(self, host):
-        self.unchanged_by(host, host.served.reload)
+        self.unchanged_by(host, host.model_host.reload)
 
     def restart(self, host):
         self.unchanged_by(host, host.restart)
@@ -117,7 +117,7 @@ class Days:
         host.serve(self.chance.choice(self.bundles))
 
     def unchanged_by(self, host, action):
-        host.served.pull()
+        host.model_host.pull()
         before = self.answers(host)
         action()
         assert self.answers(host) == pytest.approx(before, abs=1e-4, nan_ok=True)

@@ -12,7 +12,7 @@ from recsys_api.v1 import admin_pb2 as admin
 from recsys_server.errors import ForbiddenError
 from recsys_server.handlers.validation import check, check_count, required
 from recsys_server.runtime.capacity import Capacity, time_left
-from recsys_server.runtime.served import Served, Write
+from recsys_server.runtime.host import ModelHost, Write
 from recsys_server.runtime.syncing import Syncing
 
 _TIME_TO_ANSWER = 0.5  # seconds before the deadline at which an erasure stops being waited for
@@ -22,9 +22,9 @@ class Admin:
     """The methods of `AdminService`."""
 
     def __init__(
-        self, served: Served, syncing: Syncing, capacity: Capacity, *, read_only: bool
+        self, host: ModelHost, syncing: Syncing, capacity: Capacity, *, read_only: bool
     ) -> None:
-        self.served, self.capacity, self.read_only = served, capacity, read_only
+        self.host, self.capacity, self.read_only = host, capacity, read_only
         self.syncing = syncing
         self.version = version("recsys-sidecar")
 
@@ -32,14 +32,14 @@ class Admin:
         self, request: admin.GetStatusRequest, call: ServicerContext
     ) -> admin.GetStatusResponse:
         """What is served, and how the journal and the archive are doing."""
-        model, journal = self.served.model, self.served.journal
+        model, journal = self.host.model, self.host.journal
         return admin.GetStatusResponse(
             bundle_id=model.manifest.bundle_id,
             pipelines=sorted(model.tasks),
             product_count=int(model.catalog.alive.sum()),
             journal_entries=journal.entries,
             journal_bytes=journal.size,
-            start_time=Timestamp(seconds=int(self.served.started)),
+            start_time=Timestamp(seconds=int(self.host.started)),
             version=self.version,
             unarchived_count=journal.unarchived,
             archive_problem=self.syncing.problem,
@@ -54,7 +54,7 @@ class Admin:
                 admin.Plugin(
                     name=name, kind=kind, distribution=each.distribution, options=_options(each)
                 )
-                for name, found in sorted(self.served.model.registry.plugins.items())
+                for name, found in sorted(self.host.model.registry.plugins.items())
                 for each in found
                 for kind in each.kinds
             ]
@@ -65,7 +65,7 @@ class Admin:
         if self.read_only:
             raise ForbiddenError("this sidecar is read-only. Send it SIGHUP to reload.")
         with self.capacity.reloads:
-            previous, current = self.served.reload()
+            previous, current = self.host.reload()
         return admin.ReloadResponse(bundle_id=current, previous_bundle_id=previous)
 
     def forget_clients(
@@ -83,7 +83,7 @@ class Admin:
             for position, client_id in enumerate(request.client_ids)
         ]
         with self.capacity.writes:
-            self.served.write([Write("", erasures)], time_left(call))
+            self.host.write([Write("", erasures)], time_left(call))
             complete = self.syncing.finish_erasures(time_left(call) - _TIME_TO_ANSWER)
         return admin.ForgetClientsResponse(complete=complete)
 

@@ -19,8 +19,8 @@ from recsys_server.handlers.validation import check, check_count, required
 from recsys_server.handlers.wire import Parts
 from recsys_server.runtime import metrics
 from recsys_server.runtime.capacity import Capacity
+from recsys_server.runtime.host import ModelHost
 from recsys_server.runtime.outcomes import EMPTY_LISTS
-from recsys_server.runtime.served import Served
 
 _DECISIONS = {
     "match": matching.DECISION_MATCH,
@@ -38,13 +38,13 @@ _ADVICE = {
 class QueryHandlers:
     """The methods of the three pipelines' services. Large answers are returned encoded."""
 
-    def __init__(self, served: Served, capacity: Capacity) -> None:
-        self.served, self.capacity = served, capacity
+    def __init__(self, host: ModelHost, capacity: Capacity) -> None:
+        self.host, self.capacity = host, capacity
 
     def match_offers(self, request: matching.MatchOffersRequest, call: ServicerContext) -> bytes:
         """Decide which product each offer is."""
         check_count(request.offers, "offers")
-        model = self.served.model
+        model = self.host.model
         task = model.matching
 
         def work(offers: Sequence[matching.Offer]) -> matching.MatchOffersResponse:
@@ -65,7 +65,7 @@ class QueryHandlers:
     def score_offers(self, request: matching.ScoreOffersRequest, call: ServicerContext) -> bytes:
         """Judge each offer against its given candidate."""
         check_count(request.pairs, "pairs")
-        model = self.served.model
+        model = self.host.model
         task = model.matching
 
         def work(pairs: Sequence[matching.OfferPair]) -> matching.ScoreOffersResponse:
@@ -86,7 +86,7 @@ class QueryHandlers:
         self, request: replacement.GetReplacementsRequest, call: ServicerContext
     ) -> replacement.GetReplacementsResponse:
         """Rank the substitutes for one product."""
-        model, asked = self.served.model, [_replacement_request(request)]
+        model, asked = self.host.model, [_replacement_request(request)]
         with self.capacity.turn(call, costs.of_replacement(request, request.explain)):
             (answer,) = model.replacement.replace(asked, explain=request.explain)
             if answer.error:
@@ -99,7 +99,7 @@ class QueryHandlers:
         """Rank substitutes for each request. A bad one fails alone."""
         check_count(request.requests, "requests")
         costs.check_answer(request.requests, request.explain)
-        model = self.served.model
+        model = self.host.model
         task, bundle_id = model.replacement, model.manifest.bundle_id
 
         def work(messages: Sequence[Any]) -> replacement.BatchGetReplacementsResponse:
@@ -136,7 +136,7 @@ class QueryHandlers:
     ) -> replacement.ScoreReplacementResponse:
         """Judge one given substitute, whether the rules allow it or not."""
         check(request)
-        model, explain = self.served.model, request.request.explain
+        model, explain = self.host.model, request.request.explain
         pair = (_replacement_request(request.request), request.candidate_id)
         with self.capacity.turn(call, costs.of_judgement(request.request)):
             (judged,) = model.replacement.score([pair], explain=explain)
@@ -157,7 +157,7 @@ class QueryHandlers:
         self, request: selection.CompleteSetRequest, call: ServicerContext
     ) -> selection.CompleteSetResponse:
         """Rank the additions to a set."""
-        model, asked = self.served.model, _steered_set_request(request)
+        model, asked = self.host.model, _steered_set_request(request)
         asked.limit = request.limit or DEFAULT_LIMIT
         with self.capacity.turn(call, costs.of_completion(request)):
             (answer,) = model.selection.complete([asked], explain=request.explain)
@@ -176,7 +176,7 @@ class QueryHandlers:
         self, request: selection.PrefillSetRequest, call: ServicerContext
     ) -> selection.PrefillSetResponse:
         """Fill whole sets within their constraints, giving way to others between items."""
-        model = self.served.model
+        model = self.host.model
         asked = PrefillRequest(
             start=_steered_set_request(request),
             size=request.size,
@@ -210,7 +210,7 @@ class QueryHandlers:
         self, request: selection.ScoreSetRequest, call: ServicerContext
     ) -> selection.ScoreSetResponse:
         """Tell how well a set's items go together."""
-        model, asked = self.served.model, _set_request(request)
+        model, asked = self.host.model, _set_request(request)
         with self.capacity.turn(call, costs.of_score(request)):
             answer = model.selection.score(asked, explain=request.explain)
         response = selection.ScoreSetResponse(

@@ -25,7 +25,7 @@ from recsys_server.handlers.calls import Calls
 from recsys_server.handlers.queries import QueryHandlers
 from recsys_server.handlers.wire import serialised
 from recsys_server.handlers.writes import Writes
-from recsys_server.runtime.served import Served
+from recsys_server.runtime.host import ModelHost
 from recsys_server.runtime.syncing import Syncing
 
 _FILES = (matching_pb2, replacement_pb2, selection_pb2, catalog_pb2, feedback_pb2, admin_pb2)
@@ -37,17 +37,17 @@ SERVICES = {
 
 
 def add_services(
-    server: grpc.Server, served: Served, syncing: Syncing, calls: Calls, *, read_only: bool
+    server: grpc.Server, host: ModelHost, syncing: Syncing, calls: Calls, *, read_only: bool
 ) -> None:
-    queries = QueryHandlers(served, calls.capacity)
-    writes = Writes(served, calls.capacity, read_only=read_only)
+    queries = QueryHandlers(host, calls.capacity)
+    writes = Writes(host, calls.capacity, read_only=read_only)
     owners = {
         "matching": (queries, Level.READ),
         "replacement": (queries, Level.READ),
         "selection": (queries, Level.READ),
         "catalog": (writes, Level.WRITE),
         "feedback": (writes, Level.WRITE),
-        "admin": (Admin(served, syncing, calls.capacity, read_only=read_only), Level.ADMIN),
+        "admin": (Admin(host, syncing, calls.capacity, read_only=read_only), Level.ADMIN),
     }
     for name, service in SERVICES.items():
         handlers = {each.name: _handler(each, calls, *owners[name]) for each in service.methods}
@@ -85,13 +85,13 @@ def _add_reflection(server: grpc.Server, calls: Calls, names: Sequence[str]) -> 
 class Health(health.HealthServicer):
     """The standard health service. It needs no token, and has threads that no other call takes."""
 
-    def __init__(self, server: grpc.Server, served: Served, *, read_only: bool) -> None:
+    def __init__(self, server: grpc.Server, host: ModelHost, *, read_only: bool) -> None:
         threads = ThreadPoolExecutor(2, "recsys-health")
         super().__init__(experimental_thread_pool=threads)
         vars(health.HealthServicer.Check)["experimental_thread_pool"] = threads
-        self.served, self.read_only = served, read_only
+        self.host, self.read_only = host, read_only
         self.refresh()
-        served.on_change = self.refresh
+        host.on_change = self.refresh
         self.add_to(server)
 
     def add_to(self, server: grpc.Server) -> None:
@@ -100,8 +100,8 @@ class Health(health.HealthServicer):
 
     def refresh(self) -> None:
         """Set each service's status from the model's pipelines and the journal's state."""
-        working = {*self.served.model.tasks, "admin"}
-        if self.served.writable and not self.read_only:
+        working = {*self.host.model.tasks, "admin"}
+        if self.host.writable and not self.read_only:
             working |= {"catalog", "feedback"}
         status = health_pb2.HealthCheckResponse
         for name, service in SERVICES.items():

@@ -27,7 +27,7 @@ from recsys_server.errors import ForbiddenError
 from recsys_server.handlers.queries import offer_of, optional
 from recsys_server.handlers.validation import check, check_count, required, within
 from recsys_server.runtime.capacity import Capacity, time_left
-from recsys_server.runtime.served import Served, Write
+from recsys_server.runtime.host import ModelHost, Write
 
 MAX_EXTRA_COLUMNS = 200  # distinct names of attributes in one call, or of context in one set
 _CLOCK_SKEW = 86_400  # seconds that an event may lie in the future
@@ -42,8 +42,8 @@ Result = TypeVar("Result")
 class Writes:
     """The methods of `CatalogService` and `FeedbackService`. A write is taken whole or refused."""
 
-    def __init__(self, served: Served, capacity: Capacity, *, read_only: bool) -> None:
-        self.served, self.capacity, self.read_only = served, capacity, read_only
+    def __init__(self, host: ModelHost, capacity: Capacity, *, read_only: bool) -> None:
+        self.host, self.capacity, self.read_only = host, capacity, read_only
 
     def upsert_products(
         self, request: catalog.UpsertProductsRequest, call: ServicerContext
@@ -62,7 +62,7 @@ class Writes:
     ) -> catalog.GetProductResponse:
         """A product as it is now, live edits included."""
         check(request)
-        model, product_id = self.served.model, required(request.product_id, "product_id")
+        model, product_id = self.host.model, required(request.product_id, "product_id")
         row = self.capacity.run(lambda: model.product(product_id), call)
         given = {name: value for name, value in row.items() if value is not None}
         known = {column.name for column in known_columns("products")} & given.keys()
@@ -99,11 +99,11 @@ class Writes:
         if self.read_only:
             raise ForbiddenError("this sidecar is read-only")
         with self.capacity.writes:
-            applied = self.served.write(writes, time_left(call))
+            applied = self.host.write(writes, time_left(call))
         return {
             "applied_count": applied,
             "duplicate_count": sum(len(write.changes) for write in writes) - applied,
-            "bundle_id": self.served.model.manifest.bundle_id,
+            "bundle_id": self.host.model.manifest.bundle_id,
         }
 
 

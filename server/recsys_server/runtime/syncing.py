@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from recsys.errors import ArchiveError, RecsysError, StoreError
 from recsys_server.errors import JournalBusyError
+from recsys_server.runtime.host import ModelHost
 from recsys_server.runtime.logs import log, safe_text
-from recsys_server.runtime.served import Served
 
 # An archive beside the journal is no safer than the journal, so it gets few and large segments.
 _LOCAL_SECONDS = 600
@@ -18,8 +18,8 @@ _DAMAGE_SECONDS = 600
 class Syncing:
     """While the archive cannot be used, writes wait in the journal and nothing else changes."""
 
-    def __init__(self, served: Served, seconds: float, drain_seconds: float) -> None:
-        self.served = served
+    def __init__(self, host: ModelHost, seconds: float, drain_seconds: float) -> None:
+        self.host = host
         self.problem = ""  # what was wrong in the latest round
         self._seconds, self._drain_seconds = seconds, drain_seconds
         self._shipped = time.monotonic()
@@ -38,7 +38,7 @@ class Syncing:
             self._wake.set()
             if not self._rounds.wait_for(lambda: self._finished >= wanted, timeout):
                 return False
-        journal = self.served.journal
+        journal = self.host.journal
         journal.settle()
         return not journal.pending_erasures()
 
@@ -61,15 +61,15 @@ class Syncing:
                 self._finished = self._started
                 self._rounds.notify_all()
         try:
-            with self.served.upkeep:
-                self.served.archiver.ship()
+            with self.host.upkeep:
+                self.host.archiver.ship()
         except RecsysError as error:
             log.warning("writes stay in the journal until the next start", cause=str(error))
 
     def _round(self) -> str:
         """Returns the first problem. Only a store that is down stops the later steps."""
         problems = []
-        with self.served.upkeep:
+        with self.host.upkeep:
             for step in (self._exchange, self._erase, self._follow_publication):
                 try:
                     step()
@@ -79,32 +79,32 @@ class Syncing:
                         break
                     if not isinstance(error, RecsysError):
                         log.error("sync failed", exc_info=error)
-            problems += self.served.archiver.unreadable.values()
-        self.served.check_room()
+            problems += self.host.archiver.unreadable.values()
+        self.host.check_room()
         return next(filter(None, [*problems, self._erasure_problem]), "")
 
     def _exchange(self) -> None:
-        journal, archiver = self.served.journal, self.served.archiver
+        journal, archiver = self.host.journal, self.host.archiver
         journal.settle()
         with suppress(JournalBusyError):  # an export is reading it
             journal.wipe()
-        self.served.pull()  # first, so that no client is shipped who was forgotten elsewhere
+        self.host.pull()  # first, so that no client is shipped who was forgotten elsewhere
         waited = time.monotonic() - self._shipped
         if archiver.shared or waited > _LOCAL_SECONDS or journal.unarchived > _LOCAL_EVENTS:
             archiver.ship()
             self._shipped = time.monotonic()
 
     def _follow_publication(self) -> None:
-        if self.served.bundles.is_outdated(self.served.model.manifest.bundle_id):
-            folder = self.served.bundles.latest()
+        if self.host.bundles.is_outdated(self.host.model.manifest.bundle_id):
+            folder = self.host.bundles.latest()
             with suppress(Exception):  # logged, and the old bundle goes on serving
-                self.served.reload(folder)
+                self.host.reload(folder)
 
     def _erase(self) -> None:
         if time.monotonic() >= self._erase_after:
             try:
                 self._erasure_problem = ""
-                self.served.archiver.erase()
+                self.host.archiver.erase()
             except StoreError:
                 raise
             except ArchiveError as error:  # a damaged segment, and each try reads all the others

@@ -31,7 +31,7 @@ class Write(NamedTuple):
     changes: Sequence[Change]
 
 
-class Served:
+class ModelHost:
     """A request reads `model` once and keeps it, so that a reload cannot split its answer."""
 
     def __init__(self, bundles: Bundles, archiver: Archiver) -> None:
