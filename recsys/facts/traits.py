@@ -154,10 +154,14 @@ class TraitReader:
         """Where no ingredient or purpose is known, the rest of the name has to be the same."""
         likely = {word for word, is_likely in unknown.items() if is_likely}
         active = said("drug") | said("supplement") | _codes(likely)
-        identity = active or said("treats") or (_NONE if said("combination") else _codes(unknown))
+        identity = (
+            active
+            or frozenset(said.own["treats"])
+            or (_NONE if said("combination") else _codes(unknown))
+        )
         yield Trait("medicine", _YES)
         yield Trait("active ingredient", identity | said("combination") | said("route"))
-        yield Trait("dose", said("dose", "percentage", "strength"), is_usual=True)
+        yield Trait("dose", said("dose", "percentage", "strength"), is_usual=not said("drug"))
         ages = said("age") if said.own["age"] or len(said("age")) == 1 else _NONE
         ages = ages or (frozenset([self._code("child")]) if said("age") else _NONE)
         yield Trait("age group", ages, is_usual=ages == {self._code("adult")})
@@ -190,6 +194,8 @@ _INGREDIENTS = ("drug", "supplement")
 def _is_medicine(said: _Said) -> bool:
     if said("medicine", "drug") or said.shelf.get("medicine_shelf"):
         return True
+    if said.shelf["pharmacy"] and (said("dosage_form", "dose") or said.shelf["treats"]):
+        return True
     return bool(said("dosage_form") and said("supplement", "dose") and not said("coffee"))
 
 
@@ -212,7 +218,9 @@ def _is_baby_food(said: _Said) -> bool:
 
 def _of_things_that_fit(said: _Said) -> Iterator[Trait]:
     if said("nappy"):
-        yield Trait("nappy size", said("nappy_size", "size", "stage_number"), is_usual=True)
+        yield Trait(
+            "nappy size", said("nappy_size", "size", "stage_number", "nappy_name"), is_usual=True
+        )
     if said("battery", "battery_brand"):
         size = said("battery_size", "voltage")
         if not size and (said("battery_brand") or (said.own["battery"] and said.shelf["battery"])):

@@ -85,7 +85,7 @@ class MustStay(Rule, Scorer[ReplacementQueries, ImpressionHistory]):
         kinds += [f"is {_KINDS[name]}" for name in unusual if name in _KINDS]
         details = [f"has another {name}" for name in differing]
         details += [f"does not state the source's {name}" for name in lost]
-        details += [f"has a {name} that the source does not state" for name in unusual]
+        details += [f"states its {name} where the source does not" for name in unusual]
         return [Objection(reason) for reason in kinds or details]
 
     def remarks(self, queries: ReplacementQueries, candidates: Candidates) -> Sequence[Remarks]:

@@ -31,14 +31,14 @@ class SameDepartment(Rule):
 
     class Options(api.Options):
         below_approvals: int | None = 150  # with this many it steps aside; None never does
-        same_kind_crosses: bool = False  # as the plugin product-kind sees it
+        kinds: str | None = None  # a product-kind plugin, by which the same kind may cross
 
     def setup(self) -> None:
         self.active = True
         self.eaten = np.zeros(0, bool)
         self.kinds: ProductKind | None = None
-        if self.options.same_kind_crosses:
-            self.kinds = self.context.plugin("product-kind", ProductKind)
+        if self.options.kinds:
+            self.kinds = self.context.plugin(self.options.kinds, ProductKind)
 
     def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
         self.eaten = put(self.eaten, rows, are_eaten(products["category"]))

@@ -32,9 +32,11 @@ _AFTERTHOUGHT = r"(?i)(\p{L}{3})\s*(?:[,(（【、]|\s(?:-|with|w/|for|mit|avec|
 _GRADE = r"(?i)\b(?:size|stage|step|taille|größe|talla)\s*"
 _GRADE += r"(\d\d?|x*[sl]|m)\b(\s*(?:fl|oz|g\b|ml|\.\d))?"
 _RARITY, _TELLING = range(2)  # the columns of `word_weights`
-_FOCUSED = 0.25  # a category this uniform holds substitutes whatever their names
+_FOCUSED = 0.35  # a category this uniform holds substitutes whatever their names
 _GRANTED = 60  # agreeing pairs, so that a category of up to thirty products counts as uniform
-_ALIKE = 0.5  # the `kind_overlap` from which a product of another department may do
+_NAMED = 0.12  # a lower `kind_overlap` shows that the shared word is not the kind after all
+_RELATED = 0.4  # the `kind_overlap` from which a neighbour of another kind may do
+_ALIKE = 0.45  # the overlap from which a product of another department may do
 _HABITUAL = 3  # products of a kind, in a category that holds that kind
 
 
@@ -45,7 +47,7 @@ class ProductKind(Scorer[ReplacementQueries, ImpressionHistory], Rule):
     another thing from the same brand. `kind_overlap` weighs words by what they tell of the kind.
 
     As a filter it stops filler where there are no approvals to learn from. A candidate needs to
-    share the kind, or a category that holds one sort of thing, or a category and another word.
+    share the kind, or a category that holds one sort of thing, or a category and telling words.
     """
 
     name = "product-kind"
@@ -118,17 +120,21 @@ class ProductKind(Scorer[ReplacementQueries, ImpressionHistory], Rule):
         if not self.active:
             return np.ones(len(candidates.items), bool)
         features = self.score(queries, candidates)
-        enough = np.where(features[:, _COLUMNS.word_overlap] > 0, 0, _FOCUSED)
-        is_named = features[:, _COLUMNS.named_by_candidate] > 0
+        enough = np.where(features[:, _COLUMNS.kind_overlap] >= _RELATED, 0, _FOCUSED)
+        is_named = (
+            features[:, _COLUMNS.named_by_candidate] * features[:, _COLUMNS.kind_overlap] > _NAMED
+        )
         return is_named | (features[:, _COLUMNS.category_focus] > enough)
 
     def are_alike(self, queries: ReplacementQueries, candidates: Candidates) -> np.ndarray:
         """Whether each is the source's kind of product, on a shelf that holds that kind."""
-        features = self.score(queries, candidates)
-        named = features[:, _COLUMNS.named_by_candidate] * features[:, _COLUMNS.named_by_source]
         kinds = self.kinds[queries.sources[candidates.owners]]
-        shelved = counts_in(kinds, self.catalog.leaves[candidates.items], self.counts)
-        return (named > 0) & (features[:, _COLUMNS.kind_overlap] >= _ALIKE) & (shelved >= _HABITUAL)
+        alike = counts_in(kinds, self.catalog.leaves[candidates.items], self.counts) >= _HABITUAL
+        features = self.score(queries, candidates.where(alike))
+        named = features[:, _COLUMNS.named_by_candidate] * features[:, _COLUMNS.named_by_source]
+        overlap = (features[:, _COLUMNS.kind_overlap] + features[:, _COLUMNS.word_overlap]) / 2
+        alike[alike] = (named > 0) & (overlap >= _ALIKE)
+        return alike
 
 
 _COLUMNS = column_numbers(ProductKind.features)
