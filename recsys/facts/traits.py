@@ -264,10 +264,10 @@ def compare_traits(source: np.ndarray, candidate: np.ndarray) -> tuple[int, int,
     """
     differing = lost = unusual = usual = 0
     for at in range(len(source)):
-        lost |= 1 << np.int64(source[at, TRAIT])
+        lost |= 1 << source[at, TRAIT]
     stated = lost
     for theirs in range(len(candidate)):
-        bit = 1 << np.int64(candidate[theirs, TRAIT])
+        bit = 1 << candidate[theirs, TRAIT]
         lost &= ~bit
         if not stated & bit:
             usual |= bit if candidate[theirs, USUAL] else 0
