@@ -23,7 +23,7 @@ from recsys.tables import TableKind, TableSource, read_table
 NOTE = "update: "  # opens the notes of the latest update
 _BATCH = 50_000
 # Edits leave waste in the indexes, and the rarity of words goes out of date.
-_REBUILD_ABOVE = 0.5  # edits for each product
+_REBUILD_ABOVE = 0.2  # edits for each product
 
 
 def update(
