@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -86,7 +86,7 @@ class Comparer:
             vetoes = features.values[:, self._vetoes] > 0
             pairs = (batch[candidates.owners].astype(np.int32), candidates.items)
             verdicts = (vetoes.any(axis=1), vetoes[:, self._is_firm].any(axis=1))
-            columns = (*pairs, probabilities, outcomes, *verdicts)
+            columns: tuple[Any, ...] = (*pairs, probabilities, outcomes, *verdicts)
             return [column[probabilities >= least] for column in columns]
 
         batches = np.array_split(rows, len(rows) // _BATCH + 1)
@@ -105,7 +105,7 @@ def both_ways(compared: Comparisons) -> tuple[Comparisons, Comparisons]:
 def matching_over(model: Model, products: pl.DataFrame) -> Matching:
     """The model's matching with another catalog, and without its rules and verdicts."""
     trained, manifest = model.matching, model.manifest
-    config = deepcopy(manifest.config["matching"]) | {"rules": []}
+    config: dict[str, Any] = deepcopy(manifest.config["matching"]) | {"rules": []}
     own = Manifest({"matching": config}, features={"matching": manifest.features["matching"]})
     catalog = Catalog.of(products, model.catalog.vocabulary)
     task = Model(own, catalog, model.registry).matching

@@ -90,7 +90,7 @@ def _groups(model: Model, offers: pl.DataFrame, listings: np.ndarray) -> np.ndar
     members = members._replace(ends=np.where(members.lengths > 1, members.ends, members.starts))
 
     forth, back = both_ways(comparer.against(members))
-    log_odds = sum(logit(way.probabilities.clip(1e-4, 1 - 1e-4)) for way in (forth, back)) / 2
+    log_odds = logit(np.clip([forth.probabilities, back.probabilities], 1e-4, 1 - 1e-4)).mean(0)
     pairs = Pairs(forth.firsts, forth.seconds, log_odds)
     labelled = model.matching.merchant_pairs
     evidence = _merchant_evidence(pairs, listings, offers["merchant_id"], labelled)

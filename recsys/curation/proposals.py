@@ -50,8 +50,8 @@ def _names(offers: pl.DataFrame) -> pl.DataFrame:
     """The title whose words most other offers have, and which has fewest that they lack."""
     titles = offers.select("group_id", name="title", size=pl.len().over("group_id"))
     titles = titles.with_row_index()
-    words = pl.col("name").str.to_lowercase().str.extract_all(r"[\p{L}\p{N}]+").list.unique()
-    words = titles.select("index", "group_id", "size", word=words).explode("word").drop_nulls()
+    distinct = pl.col("name").str.to_lowercase().str.extract_all(r"[\p{L}\p{N}]+").list.unique()
+    words = titles.select("index", "group_id", "size", word=distinct).explode("word").drop_nulls()
     votes = 2 * pl.len().over("group_id", "word").cast(pl.Int64) - pl.col("size")
     merits = words.select("index", merit=votes).group_by("index").sum()
     is_shouted = pl.col("name") == pl.col("name").str.to_uppercase()

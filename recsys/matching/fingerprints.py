@@ -1,17 +1,14 @@
 """What a decision rested on, in one cell of the output, so that a later run can keep it."""
 
 import json
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from recsys.catalog.digests import row_digests
 from recsys.compute.hashing import keys_of
+from recsys.matching.matcher import Matcher
 from recsys.matching.queries import OFFER_FIELDS
-
-if TYPE_CHECKING:
-    from recsys.matching.task import Matching
 
 RIVALS = 4
 FINGERPRINT = np.dtype(
@@ -25,7 +22,7 @@ _PREFIX = "f"  # keeps a spreadsheet from reading it as a number
 _DIGITS = 2 * FINGERPRINT.itemsize
 
 
-def offer_digests(task: "Matching", offers: pl.DataFrame) -> np.ndarray:
+def offer_digests(task: Matcher, offers: pl.DataFrame) -> np.ndarray:
     """Of all that is read of each offer, and of the settings that judge it."""
     settings = [task.settings.model_dump(mode="json", exclude={"rules"}), task.catalog.vocabulary]
     return row_digests(offers, (*OFFER_FIELDS, *task.catalog.reader.columns)) + _digest(settings)
@@ -36,7 +33,7 @@ def seals(answers: pl.DataFrame) -> np.ndarray:
     return row_digests(answers, ("decision", "candidate_id", "reason_code"))
 
 
-def basis(task: "Matching") -> np.uint32:
+def basis(task: Matcher) -> np.uint32:
     """A digest of the catalog, the rules and the verdicts. The caller holds the lock."""
     catalog, verdicts = task.catalog, task.verdicts
     said = (2 * verdicts.products.astype(np.int64) + verdicts.confirmed + 3).cumsum().sum()
@@ -45,7 +42,7 @@ def basis(task: "Matching") -> np.uint32:
     return np.uint32(_digest([*map(int, parts), rules]) >> np.uint64(32))
 
 
-def marks(task: "Matching", rows: np.ndarray) -> np.ndarray:
+def marks(task: Matcher, rows: np.ndarray) -> np.ndarray:
     """A short digest of each product, which is never 0."""
     return (task.catalog.digests[rows] % 0xFFFF + 1).astype(np.uint16)
 

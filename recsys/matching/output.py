@@ -1,18 +1,14 @@
 """Decisions as a table."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 
 from recsys.compute.threads import in_parallel
 from recsys.matching import fingerprints
 from recsys.matching.decisions import Decided, Decisions
+from recsys.matching.matcher import Matcher
 from recsys.matching.previous import Previous, rivals_of, still_hold
 from recsys.matching.queries import columns_of_table
-
-if TYPE_CHECKING:
-    from recsys.matching.task import Matching
 
 BATCH = 1000  # offers whose features stay in the processor's cache
 # An input that is itself an output has these of its own candidates, which may not be ours.
@@ -20,7 +16,7 @@ _OUTDATED = ("verdict", "explanation", "fingerprint", "picked_for", "^journal_.*
 
 
 def match_output(
-    task: "Matching", offers: pl.DataFrame, explain: bool, previous: Previous | None
+    task: Matcher, offers: pl.DataFrame, explain: bool, previous: Previous | None
 ) -> pl.DataFrame:
     """The decisions, an empty `verdict`, the offers' own columns and a `fingerprint`."""
     size, digests = len(offers), fingerprints.offer_digests(task, offers)
@@ -69,7 +65,7 @@ def match_output(
     return with_own_columns(answers, offers).with_columns(fingerprint=fingerprints.encoded(prints))
 
 
-def decisions_table(task: "Matching", offer_ids: pl.Series, decisions: Decisions) -> pl.DataFrame:
+def decisions_table(task: Matcher, offer_ids: pl.Series, decisions: Decisions) -> pl.DataFrame:
     """A row for each offer."""
     known, outcomes = task.decider.outcomes, decisions.outcomes
     kinds = pl.Series([each.decision for each in known])[outcomes]
@@ -94,7 +90,7 @@ def with_own_columns(answers: pl.DataFrame, offers: pl.DataFrame) -> pl.DataFram
     return answers.hstack(offers.select(pl.exclude(*answers.columns, *_OUTDATED)))
 
 
-def explained(task: "Matching", decided: Decided, products: np.ndarray) -> list[str]:
+def explained(task: Matcher, decided: Decided, products: np.ndarray) -> list[str]:
     """What the scorers say of one product for each offer. The caller holds the lock."""
     queries, (candidates, features, *_), _ = decided
     said, owners = [""] * len(products), candidates.owners

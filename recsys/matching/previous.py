@@ -1,6 +1,6 @@
 """Keeping an earlier run's decisions, so that they do not flap from one training to the next."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,10 +8,8 @@ import polars as pl
 from recsys.errors import TableError
 from recsys.matching import fingerprints
 from recsys.matching.decisions import OUTCOME, Decided, Decisions
+from recsys.matching.matcher import Matcher
 from recsys.tables import TableSource, read_batches
-
-if TYPE_CHECKING:
-    from recsys.matching.task import Matching
 
 _NEEDED = ("decision", "product_id", "candidate_id")
 _RECALLED = ("probability", "reason_code", "fingerprint")  # an earlier release wrote only the first
@@ -53,7 +51,7 @@ class Previous:
         self._order = np.argsort(digests)
         self._digests = digests[self._order]
 
-    def recall(self, task: "Matching", digests: np.ndarray) -> Earlier | None:
+    def recall(self, task: Matcher, digests: np.ndarray) -> Earlier | None:
         """By `offer_digests`. The caller holds the lock."""
         if self.table.is_empty():
             return None
@@ -72,7 +70,7 @@ class Previous:
         return Earlier(decisions, self._fingerprints[self._order[places]])
 
 
-def rivals_of(task: "Matching", decided: Decided, least: float = _RIVAL) -> np.ndarray:
+def rivals_of(task: Matcher, decided: Decided, least: float = _RIVAL) -> np.ndarray:
     """For each offer, the marks of its likeliest candidates that have this probability."""
     offsets, _, rows, chances = decided.decisions.shortlists(decided.ranking, fingerprints.RIVALS)
     offers = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
@@ -82,7 +80,7 @@ def rivals_of(task: "Matching", decided: Decided, least: float = _RIVAL) -> np.n
     return rivals
 
 
-def still_hold(task: "Matching", decided: Decided, earlier: Earlier) -> np.ndarray:
+def still_hold(task: Matcher, decided: Decided, earlier: Earlier) -> np.ndarray:
     """Whether nothing that bears on each earlier decision has changed.
 
     A product that is new, changed, deleted or rejected shows as a mark that one run lacks.
