@@ -20,11 +20,13 @@ _REQUEST_COLUMNS = [each.name for each in fields(ReplacementRequest) if each.nam
 _LIKE_A_NEED = re.compile(
     r"allerg|intoleran|(^|_)(diets?|dietary|restrictions?|avoid|waive[dr]?s?|free_from|traces)(_|$)"
 )
-_TERMS = pl.Schema({"price_difference": pl.Float64, "costs_more": pl.Boolean, "quantity": pl.Int64})
-_ADVICE = pl.Schema({"decision": pl.String, "reason": pl.String, "changes": pl.List(pl.String)})
-_PLACE = pl.Schema({REQUEST: pl.Int64, "rank": pl.Int64, "product_id": pl.String})
-_RANKED = pl.Schema({**_PLACE, "probability": pl.Float64, **_TERMS})
-_JUDGED = pl.Schema({"allowed": pl.Boolean, "probability": pl.Float64, **_TERMS, **_ADVICE})
+_TERMS = pl.Schema(
+    {"price_difference": pl.Float64(), "costs_more": pl.Boolean(), "quantity": pl.Int64()}
+)
+_ADVICE = pl.Schema({"decision": pl.String(), "reason": pl.String(), "changes": pl.List(pl.String)})
+_PLACE = pl.Schema({REQUEST: pl.Int64(), "rank": pl.Int64(), "product_id": pl.String()})
+_RANKED = pl.Schema({**_PLACE, "probability": pl.Float64(), **_TERMS})
+_JUDGED = pl.Schema({"allowed": pl.Boolean(), "probability": pl.Float64(), **_TERMS, **_ADVICE})
 NO_ANSWERS = pl.Schema({**_RANKED, **_ADVICE}).to_frame()
 
 

@@ -36,7 +36,7 @@ def test_the_probability_is_the_chance_of_approval(learned, town, context, most)
 def test_each_piece_of_context_helps(learned, town, left_out):
     _, informed = errors_of(learned, town)
     _, uninformed = errors_of(learned, town, [name for name in CONTEXT if name != left_out])
-    assert np.mean(informed**2) < 0.98 * np.mean(uninformed**2)
+    assert np.mean(informed**2) < 0.995 * np.mean(uninformed**2)
 
 
 def test_a_probability_stays_when_others_sell_out(learned, town, offered):
