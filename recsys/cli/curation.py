@@ -29,7 +29,7 @@ def review(
     mapping: Mappings = None,
     encoding: Encodings = None,
 ) -> None:
-    """Write a sheet of the offers whose labels teach most, with an audit of automatic matches.
+    """Write a sheet of offers for a person to label, with an audit of automatic matches.
 
     \b
     Example:

@@ -16,6 +16,8 @@ from recsys.tables import TableSource, read_table
 RUNNERS_UP = ("runner_up_1", "runner_up_2")
 MOST_ROWS = 100_000
 _AUDIT_SHARE = 0.2
+_HOPELESS, _CERTAIN = 0.01, 0.97
+_OBVIOUS_WEIGHT = 0.15
 _SETTLED = ["manual", "manual_none", "rule", "rule_none"]
 _LONGEST_CELL = 30_000  # a spreadsheet holds little more
 
@@ -30,7 +32,7 @@ def review(
 ) -> pl.DataFrame:
     """The `count` offers to label next, shuffled, with an empty `verdict` each.
 
-    A fifth are a random audit of automatic matches, and the rest those whose labels teach most.
+    A fifth are a random audit of automatic matches, and the rest lean towards doubtful offers.
     Offers that a person or a rule has settled are left out. `write_sheet` saves the result.
     """
     limits.whole_number("count", count, MOST_ROWS)
@@ -71,15 +73,14 @@ def review(
 def _most_telling(matches: pl.DataFrame, random: np.random.Generator) -> np.ndarray:
     """Rows, in the order to ask about them.
 
-    Doubtful ones are drawn first, but by lot: labels of the very hardest alone would be of noise.
-    Each candidate has one turn before any has a second, as a label answers for its look-alikes.
+    They are drawn by lot, with little weight for the obvious. Asking about the most doubtful first
+    trained worse models than a random draw did.
     """
-    chances = matches["probability"].to_numpy()
-    is_waiting = (matches["decision"] == "review").to_numpy()  # perhaps for a veto, however likely
-    weights = np.maximum(chances * (1 - chances), np.where(is_waiting, 0.1, 0.001))
-    drawn = matches.with_columns(lot=random.exponential(size=len(matches)) / weights).sort("lot")
-    turn = pl.int_range(pl.len()).over(pl.coalesce("candidate_id", "title"))
-    return drawn.sort(turn, "lot")["row"].to_numpy()
+    chance = pl.col("probability")
+    is_obvious = (chance < _HOPELESS) | ((chance > _CERTAIN) & (pl.col("decision") == "match"))
+    weight = pl.when(is_obvious).then(_OBVIOUS_WEIGHT).otherwise(1.0)
+    lots = pl.lit(pl.Series(random.exponential(size=len(matches))))
+    return matches.sort(lots / weight)["row"].to_numpy()
 
 
 def _details(task: Matching, offers: pl.DataFrame) -> pl.DataFrame:

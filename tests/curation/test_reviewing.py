@@ -36,8 +36,10 @@ def test_a_sheet_has_an_audit_and_doubtful_offers_and_no_truth(model, offers):
     assert sheet["verdict"].count() == 0
     audit = matches.join(sheet.filter(picked_for="audit"), on="offer_id", how="semi")
     assert audit["decision"].to_list() == ["match"] * 10
-    doubts = matches.join(sheet.filter(picked_for="doubt"), on="offer_id", how="semi")
-    assert (doubts["decision"] == "review").mean() > 2 * (matches["decision"] == "review").mean()
+    mixed = pl.concat([offers, offers.with_columns(pl.col("title").str.head(12) + " lot")])
+    chances = model.match(mixed)["probability"], recsys.review(model, mixed, 100)["probability"]
+    usual, asked = (each.is_between(0.01, 0.97).mean() for each in chances)
+    assert asked > 1.2 * usual
     assert recsys.review(model, offers, 50).equals(sheet)
     assert not recsys.review(model, offers, 50, seed=1).equals(sheet)
 
