@@ -40,13 +40,17 @@ _log = logging.getLogger(__name__)
 class Pipeline(Protocol):
     """What live changes ask of each task."""
 
-    def index(self, rows: np.ndarray, products: pl.DataFrame) -> None: ...
+    def index(self, rows: np.ndarray, products: pl.DataFrame) -> None:
+        """See `Task.index`."""
 
-    def observe(self, feedback: Sequence[Any]) -> None: ...
+    def observe(self, feedback: Sequence[Any]) -> None:
+        """See `Task.observe`."""
 
-    def forget(self, client_ids: Sequence[str]) -> None: ...
+    def forget(self, client_ids: Sequence[str]) -> None:
+        """See `Task.forget`."""
 
-    def fold(self) -> None: ...
+    def fold(self) -> None:
+        """See `Task.fold`."""
 
 
 class Checked(list[Change]):

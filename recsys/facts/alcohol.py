@@ -126,11 +126,19 @@ def alcohol_in(name: str, tags: str, shelf: Shelf, claims_none: bool) -> Alcohol
         return Alcohol.NO
     if _TAG.search(tags) or _is_hardened(name) or _names_a_drink(name, shelf):
         return Alcohol.SURELY
+    if _BARE_STRENGTH.search(name) and _could_be_brewed(name):
+        return Alcohol.SURELY
     if shelf is not Shelf.DRINK:
         return Alcohol.NO
     named = _named(name)
     is_soft = Shelf.SOFT_DRINK in named and not named & _ALCOHOL and not _BARE_STRENGTH.search(name)
     return Alcohol.PERHAPS if is_soft else Alcohol.SURELY
+
+
+def _could_be_brewed(name: str) -> bool:
+    """As an apple cider or a ginger beer may be, and a cider vinegar is not."""
+    has_the_word = any_of("drinks", "alcohol").search(name)
+    return bool(has_the_word) and not _named(name) & {Shelf.FOOD, Shelf.GOODS}
 
 
 def _is_hardened(name: str) -> bool:

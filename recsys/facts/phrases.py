@@ -52,6 +52,7 @@ class Phrases(NamedTuple):
 
     @classmethod
     def of(cls, phrases: Sequence[Phrase]) -> "Phrases":
+        """The table of some phrases."""
         texts = normalise_all(each.words.replace("#", f" {_ANY_NUMBER} ") for each in phrases)
         given = [(each.group, each.value, 0, 0, each.implied, each.counted) for each in phrases]
         is_plus = np.array([each.words == "+" for each in phrases])

@@ -25,6 +25,7 @@ class Categories:
         self._read = np.zeros(0, np.int32)  # the catalog's leaves, when they were last read
 
     def members(self, category: str) -> np.ndarray:
+        """Whether each product is in a category, or an error if there is none of that name."""
         if not np.array_equal(self._read, self.catalog.leaves):
             self._read_names()
         leaves = self._leaves.get(label_code(category))

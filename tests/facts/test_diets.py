@@ -159,6 +159,8 @@ def test_needs_imply_others_in_one_direction():
         ("Gin & Tonic 250 ml", None),
         ("Vodka Soda", "Beverages"),
         ("Rotwein trocken", None),
+        ("Apple Cider 4.5% 1 l", "Drinks > Apple"),
+        ("Ginger Beer 4% 500 ml", None),
         ("Bière blonde", "Boissons"),
     ],
 )
@@ -172,6 +174,7 @@ def test_alcoholic(name, category):
         ("Root Beer", None),
         ("Ginger Ale", "Drinks"),
         ("Red Wine Vinegar", None),
+        ("Cider Vinegar 5%", None),
         ("Beer Battered Cod", None),
         ("Rum Raisin", None),
         ("Rum Cake", None),

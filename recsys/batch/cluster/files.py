@@ -43,6 +43,7 @@ class Parts:
         self._schemas: dict[Path, pl.Schema] = {}
 
     def write(self, name: str, parquet: bytes) -> None:
+        """Add one batch of answers as the next part."""
         path = self._folder / f"part-{name}.parquet"
         _write_durably(path, parquet)
         self._schemas[path] = pl.Schema(pl.read_parquet_schema(parquet))

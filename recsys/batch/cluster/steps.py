@@ -39,6 +39,7 @@ class Parcel(NamedTuple):
 
     @property
     def frame(self) -> pl.DataFrame:
+        """The rows that it carries."""
         return pl.read_parquet(self.content)
 
 

@@ -39,6 +39,7 @@ class LexicalIndex:
         self._keep_recent(np.zeros(0, np.int32))
 
     def restored(self) -> None:
+        """Make what is not stored."""
         self._keep_recent(self.changes)
 
     def build(self, terms: Ragged) -> None:
