@@ -102,7 +102,9 @@ class MatchTrainer(Trainer[OfferHistory, pl.DataFrame]):
         has_product = cases["product"].is_not_null().to_numpy()
         for fold in track(range(used), "Making examples"):
             is_new = self.random.random(groups.max() + 1)[groups] < self.settings.new_share
-            is_new &= np.isin(groups, groups[folds == fold])
+            # Among duplicates, a wrong product is as often without known offers as a right one.
+            if not self.task.equivalents.common:
+                is_new &= np.isin(groups, groups[folds == fold])
             known = cases.filter((folds != fold) & ~is_new)
             hidden = has_product & (self.random.random(len(cases)) < hidden_share)
             held_out = cases.with_columns(hidden=hidden, weight=1.0).filter(folds == fold)
