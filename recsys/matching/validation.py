@@ -22,6 +22,7 @@ from recsys.matching.thresholds import (
 )
 
 _ENOUGH_NONES = 30  # hidden products stand in for these, but are easier to refuse
+_HARDLY_ANY = 0.02  # of the offers that text could match
 _LEAST_VETOED = 6  # labelled offers, from which a veto may be found wrong; half for a weak one
 _BORROWED = 10  # at most so many of the other vetoes' cases count towards one veto's record
 _VETO_RISK = 4  # times the allowed error, which the bound on its cases must stay within
@@ -168,8 +169,8 @@ def _set_threshold(decider: Decider, held_out: HeldOut) -> list[str]:
         unknown = "few labelled offers have no product: its precision on those is unverified"
         return [] if knows_none else [unknown]
     is_shown = is_enough(len(by_text.right) // 2, settings) or decider.threshold == NEVER
-    if is_shown and decider.threshold > by_text.probabilities.max():
-        advice = "so those go to review. Check the labels, or lower matching.precision."
+    if is_shown and (by_text.probabilities >= decider.threshold).mean() < _HARDLY_ANY:
+        advice = "so nearly all go to review. Check the labels, or lower matching.precision."
         return [f"no threshold gives matches by text a precision of {target}, {advice}"]
     advice = more_labels(len(held_out.groups), (by_text, by_name, by_identifier), settings)
     return [
