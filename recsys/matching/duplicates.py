@@ -67,7 +67,7 @@ class Equivalents:
         from scipy.sparse.csgraph import connected_components
 
         counts = right.list.len()
-        self.common = bool((counts > 1).sum() > _SEVERAL_SHARE * (counts > 0).sum() + 1)
+        self.common = bool((counts > 1).sum() > _SEVERAL_SHARE * int((counts > 0).sum()) + 1)
         if (counts > 1).any():
             several = right.filter(counts > 1)
             firsts = np.repeat(several.list.first().to_numpy(), several.list.len().to_numpy())

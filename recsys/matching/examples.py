@@ -1,20 +1,16 @@
 """Running offers whose products are known through the engine, for the ensembler to learn from."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 
 from recsys.compute.arrays import Ragged, offsets_of
 from recsys.engine.batches import Candidates, Examples, Objective
+from recsys.matching.matcher import Matcher
 from recsys.matching.pairs import joined
 from recsys.matching.queries import columns_of_table
 
-if TYPE_CHECKING:
-    from recsys.matching.task import Matching
 
-
-def examples_of(task: "Matching", cases: pl.DataFrame, objective: Objective) -> Examples:
+def examples_of(task: Matcher, cases: pl.DataFrame, objective: Objective) -> Examples:
     """From `cases_of`, with a `group` and a `weight` each, and whether its product is `hidden`."""
     engine, copies = task.engine, task.duplicates.copies
     queries, hidden = task.queries(columns_of_table(cases)), cases["hidden"].to_numpy()

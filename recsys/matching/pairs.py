@@ -1,7 +1,5 @@
 """Judging given pairs of an offer and a product, as in an audit of matches made elsewhere."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from recsys.compute.arrays import Ragged, row_of
@@ -9,13 +7,11 @@ from recsys.compute.kernels import kernel
 from recsys.engine.batches import Candidates
 from recsys.limits import MAX_TEXT_LENGTH
 from recsys.matching.decisions import OUTCOME, Decided, Decisions
+from recsys.matching.matcher import Matcher
 from recsys.matching.queries import OfferColumns, OfferQueries
 
-if TYPE_CHECKING:
-    from recsys.matching.task import Matching
 
-
-def judge_pairs(task: "Matching", offers: OfferColumns, products: np.ndarray) -> Decided:
+def judge_pairs(task: Matcher, offers: OfferColumns, products: np.ndarray) -> Decided:
     """A decision on each offer's given product, which leads its list. The caller holds the lock.
 
     The offer's other candidates are the product's rivals, except for its duplicates.
@@ -36,9 +32,11 @@ def judge_pairs(task: "Matching", offers: OfferColumns, products: np.ndarray) ->
     decisions = task.decider.decide(ranking, given=True)
     _mark_unusable(decisions, queries)
     for offer, row in task.rules.applied(offers):
-        _overrule(
-            task, decisions, offer, row, (OUTCOME.rule, OUTCOME.rule_other, OUTCOME.rule_none)
-        )
+        if row is None:
+            decisions.outcomes[offer] = OUTCOME.rule_timeout
+        else:
+            outcomes = (OUTCOME.rule, OUTCOME.rule_other, OUTCOME.rule_none)
+            _overrule(task, decisions, offer, row, outcomes)
     for offer in np.flatnonzero(verdicts >= 0).tolist():
         row = task.verdicts.products[verdicts[offer]]
         if row >= 0 or task.verdicts.rules_out(verdicts[offer], products[offer], task.catalog):
@@ -63,7 +61,7 @@ def _mark_unusable(decisions: Decisions, queries: OfferQueries) -> None:
 
 
 def _overrule(
-    task: "Matching", decisions: Decisions, offer: int, row: int, outcomes: tuple[int, int, int]
+    task: Matcher, decisions: Decisions, offer: int, row: int, outcomes: tuple[int, int, int]
 ) -> None:
     """Settle a pair by what is known to be the offer's product: this one, another, or none."""
     same, other, none = outcomes

@@ -198,8 +198,9 @@ class Matching(Task):
     def warm_up(self) -> None:
         """Match one offer and a batch, with and without identifiers."""
         product = self.catalog.product(0)
-        details = {"brand": "a", "gtin": "4006381333931", "mpn": "a-123", "description": "a"}
-        offers = [Offer(product["name"], price=1.0, **details), Offer(None)]
+        details = Offer(product["name"], brand="a", gtin="4006381333931", mpn="a-123", price=1.0)
+        details.description = "a"
+        offers = [details, Offer(None)]
         self.match(offers[:1], explain=True)
         self.match(offers * 8)
         self.score([(offers[0], product["product_id"])])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from math import ceil
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -16,12 +15,10 @@ from recsys.matching.decisions import VETO
 from recsys.matching.examples import examples_of
 from recsys.matching.history import OfferHistory, title_cuts
 from recsys.matching.labels import as_cases
+from recsys.matching.matcher import Matcher
 from recsys.matching.queries import columns_of_table
 from recsys.matching.synthetic_offers import synthetic_offers
 from recsys.matching.validation import HeldOut, tune
-
-if TYPE_CHECKING:
-    from recsys.matching.task import Matching
 
 _ENOUGH_LABELS = 500  # with as many, there are no synthetic offers
 _PLENTY = 6000  # cases. With fewer, labels give a second example each, from other folds.
@@ -39,7 +36,7 @@ class MatchTrainer(Trainer[OfferHistory, pl.DataFrame]):
     A case is an offer as `cases_of` gives it, with its `origin`: label, repeat, guess or synthetic.
     """
 
-    def __init__(self, task: "Matching") -> None:
+    def __init__(self, task: Matcher) -> None:
         super().__init__(task.engine)
         self.task, self.settings, self.catalog = task, task.settings, task.catalog
         self.objective = "approval" if task.equivalents.common else "choice_or_none"

@@ -1,5 +1,7 @@
 """What each merchant does to every offer: cutting its title short, and pricing it high or low."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -84,7 +86,7 @@ class Habits(Scorer[OfferQueries, OfferHistory]):
 _COLUMNS = column_numbers(Habits.features)
 
 
-def _codes(currencies: list[str | None]) -> np.ndarray:
+def _codes(currencies: Sequence[str | None]) -> np.ndarray:
     return np.fromiter(map(label_code, currencies), np.int32, len(currencies))
 
 
