@@ -14,11 +14,18 @@ from recsys.facts.normalise import POINT, SPACE, is_digit
 
 MAX_TOKENS = 256  # later tokens of a text are ignored
 START, END, HASH, NUMERIC = range(4)  # the columns of a token table
+HASH_START = 0x811C9DC5
 
 
 @kernel
 def token_table() -> np.ndarray:
     return np.empty((MAX_TOKENS, 4), np.int64)
+
+
+@kernel
+def hashed_byte(state: Any, byte: Any) -> Any:
+    """One step of an FNV hash. It is unsigned, since the compiler may drop a signed overflow."""
+    return np.int64((np.uint64(state) ^ np.uint64(byte)) * np.uint64(0x100000001B3))
 
 
 @kernel
@@ -35,12 +42,12 @@ def split_tokens(text: np.ndarray, table: np.ndarray) -> int:
         if text[position] == SPACE:
             position += 1
             continue
-        start, numeric, state = position, is_digit(text[position]), 0x811C9DC5
+        start, numeric, state = position, is_digit(text[position]), HASH_START
         while position < len(text):
             byte = text[position]
             if byte == SPACE or (is_digit(byte) or byte == POINT) != numeric:
                 break
-            state = (state ^ byte) * 0x100000001B3
+            state = hashed_byte(state, byte)
             position += 1
         table[count, START], table[count, END] = start, position
         table[count, HASH], table[count, NUMERIC] = mixed(state), numeric
@@ -51,10 +58,10 @@ def split_tokens(text: np.ndarray, table: np.ndarray) -> int:
 @kernel
 def span_hash(text: np.ndarray, start: int, end: int) -> int:
     """The hash of some tokens run together. For a single token it is that token's own."""
-    state = 0x811C9DC5
+    state = HASH_START
     for position in range(start, end):
         if text[position] != SPACE:
-            state = (state ^ text[position]) * 0x100000001B3
+            state = hashed_byte(state, text[position])
     return mixed(state)
 
 
@@ -117,13 +124,13 @@ def _add_new(term: int, terms: np.ndarray, first: int, filled: int, latest: np.n
 
 
 @kernel
-def text_hashes(texts: Ragged) -> np.ndarray:
-    """An int64 per text that ignores its spacing, except between two numbers."""
+def text_hashes(texts: Ragged, skipped: int = 0) -> np.ndarray:
+    """An int64 per text that ignores `skipped` first bytes, and spaces except between numbers."""
     hashes = np.zeros(len(texts.starts), np.int64)
     for row in range(len(hashes)):
-        text, state = row_of(texts, row), 0x811C9DC5
-        for at in range(len(text)):
+        text, state = row_of(texts, row), HASH_START
+        for at in range(skipped, len(text)):
             if text[at] != SPACE or (is_digit(text[at - 1]) and is_digit(text[at + 1])):
-                state = (state ^ text[at]) * 0x100000001B3
+                state = hashed_byte(state, text[at])
         hashes[row] = state
     return hashes

@@ -100,7 +100,7 @@ class Verdicts:
         """Offsets and verdicts of each offer: its listing's, then its title's, latest first."""
         keys = _keys(queries)
         if self.from_format_1:
-            earlier = _keys(replace(queries, texts=_format_1_texts(queries.offers)))
+            earlier = _keys(replace(queries, texts=_format_1_texts(queries.offers)), skipped=1)
             keys = np.stack([keys, earlier * (earlier != keys)], axis=2)
         lookups = Ragged.from_offsets(np.arange(keys.size + 1), keys.ravel())
         found = Candidates(*self.filed.find(lookups, _MOST_VERDICTS))
@@ -123,15 +123,18 @@ def titles_are_telling(queries: OfferQueries, products: np.ndarray, precision: f
 
 
 def _format_1_texts(offers: OfferColumns) -> Ragged:
-    """Brand and title alone, with entities as they are spelt. Format 1 kept only their hashes."""
+    """Brand and title alone, with entities as they are spelt.
+
+    Format 1 kept only their hashes, which left out the first byte.
+    """
     titles = (title and title[:MAX_TEXT_LENGTH] for title in offers["title"])
     return normalise_all(text.replace("&", "#") for text in map(full_name, titles, offers["brand"]))
 
 
-def _keys(queries: OfferQueries) -> np.ndarray:
+def _keys(queries: OfferQueries, skipped: int = 0) -> np.ndarray:
     columns = (queries.offers[name] for name in ("merchant_id", "sku", "offer_id", "gtin", "mpn"))
     fields = keys_of([trimmed(cell or "") for column in columns for cell in column])
-    return _combine(fields.reshape(5, -1), queries.texts, text_hashes(queries.texts))
+    return _combine(fields.reshape(5, -1), queries.texts, text_hashes(queries.texts, skipped))
 
 
 @kernel

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recsys.api import text_hashes
 from recsys.facts.normalise import decoded, normalise, normalise_all
 
 
@@ -34,3 +35,12 @@ def test_a_text_is_normalised_alike_alone_and_among_others(texts):
     together = decoded(normalise_all(texts))
     assert together == [normalise(text) for text in texts]
     assert all(text == " ".join(text.split()) for text in together)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.text("ab12", min_size=1, max_size=6), st.text("ab12", min_size=1, max_size=6))
+def test_every_character_counts_in_a_hash(first, second):
+    texts = normalise_all([first, second, "b" + first[1:], "a" + first[1:]])
+    hashes = text_hashes(texts).tolist()
+    assert (hashes[0] == hashes[1]) == (first == second)
+    assert hashes[2] != hashes[3]

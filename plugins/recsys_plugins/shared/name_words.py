@@ -5,9 +5,11 @@ import polars as pl
 
 from recsys.api import (
     END,
+    HASH_START,
     NUMERIC,
     START,
     Ragged,
+    hashed_byte,
     kernel,
     mixed,
     normalise_all,
@@ -33,9 +35,9 @@ def _stem(text: np.ndarray, start: int, end: int) -> int:
     """One positive hash for a word and its plural."""
     end -= end - start > 3 and text[end - 1] == ord("s")
     end -= end - start > 3 and text[end - 1] == ord("e")
-    state = 0x811C9DC5
+    state = HASH_START
     for at in range(start, end):
-        state = (state ^ (ord("i") if text[at] == ord("y") else text[at])) * 0x100000001B3
+        state = hashed_byte(state, ord("i") if text[at] == ord("y") else text[at])
     return mixed(state) | 1 << 30
 
 
