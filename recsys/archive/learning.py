@@ -44,5 +44,5 @@ def _as_sent(table: pl.DataFrame) -> pl.DataFrame:
     """An offer that came without an id was given one for the table. Its verdict is for none."""
     if not {"offer_id", stamps.WRITER, stamps.NUMBER} <= set(table.columns):
         return table
-    made_up = pl.col("offer_id") == pl.format("{}-{}", stamps.WRITER, stamps.NUMBER)
-    return table.with_columns(offer_id=pl.when(made_up).then(pl.lit("")).otherwise("offer_id"))
+    generated = pl.col("offer_id") == pl.format("{}-{}", stamps.WRITER, stamps.NUMBER)
+    return table.with_columns(offer_id=pl.when(generated).then(pl.lit("")).otherwise("offer_id"))

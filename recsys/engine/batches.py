@@ -135,11 +135,11 @@ class Examples:
     shown: np.ndarray  # per candidate: it is known to be right or wrong. `choice` ignores this.
     groups: np.ndarray  # per query: queries of one group stay on one side of a validation split
     weights: np.ndarray  # per query
-    # Per query: its label was made up or guessed, so it shows nothing of how right a model is.
-    made_up: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    # Per query: its label is synthetic or guessed, so it shows nothing of how right a model is.
+    synthetic: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
 
     def __post_init__(self) -> None:
-        self.made_up = self.made_up if len(self.made_up) else np.zeros(len(self.groups), bool)
+        self.synthetic = self.synthetic if len(self.synthetic) else np.zeros(len(self.groups), bool)
 
     def judged(self, probabilities: np.ndarray) -> np.ndarray:
         """Whether each query has a held-out probability for all its candidates."""
@@ -168,7 +168,7 @@ class Examples:
             join(lambda part: part.shown),
             join(lambda part: part.groups),
             join(lambda part: part.weights),
-            join(lambda part: part.made_up),
+            join(lambda part: part.synthetic),
         )
 
 

@@ -29,8 +29,8 @@ def examples_of(task: Matcher, cases: pl.DataFrame, objective: Objective) -> Exa
     judged = is_whole[owners] | is_right | _among(candidates, wrong, copies)
     features = engine.describe(queries, candidates)
     groups, weights = cases["group"].to_numpy(), cases["weight"].to_numpy()
-    made_up = (cases["origin"] != "label").to_numpy()
-    return Examples(objective, candidates, features, is_right, judged, groups, weights, made_up)
+    synthetic = (cases["origin"] != "label").to_numpy()
+    return Examples(objective, candidates, features, is_right, judged, groups, weights, synthetic)
 
 
 def _lists(column: pl.Series) -> Ragged:

@@ -42,7 +42,7 @@ def basis(task: Matcher) -> np.uint32:
     return np.uint32(_digest([*map(int, parts), rules]) >> np.uint64(32))
 
 
-def marks(task: Matcher, rows: np.ndarray) -> np.ndarray:
+def product_digests(task: Matcher, rows: np.ndarray) -> np.ndarray:
     """A short digest of each product, which is never 0."""
     return (task.catalog.digests[rows] % 0xFFFF + 1).astype(np.uint16)
 

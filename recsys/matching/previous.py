@@ -76,7 +76,7 @@ def rivals_of(task: Matcher, decided: Decided, least: float = _RIVAL) -> np.ndar
     offers = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     rivals = np.zeros((len(offsets) - 1, fingerprints.RIVALS), np.uint16)
     ranks = np.arange(len(rows)) - offsets[offers]
-    rivals[offers, ranks] = fingerprints.marks(task, rows) * (chances >= least)
+    rivals[offers, ranks] = fingerprints.product_digests(task, rows) * (chances >= least)
     return rivals
 
 
@@ -89,7 +89,9 @@ def still_hold(task: Matcher, decided: Decided, earlier: Earlier) -> np.ndarray:
     contenders = rivals_of(task, decided, task.settings.review_above)
     is_known = (contenders[:, :, None] == then[:, None, :]).any(axis=2) | (contenders == 0)
     remains = then == 0
-    is_same = then[candidates.owners] == fingerprints.marks(task, candidates.items)[:, None]
+    is_same = (
+        then[candidates.owners] == fingerprints.product_digests(task, candidates.items)[:, None]
+    )
     np.logical_or.at(remains, candidates.owners, is_same)
     holds = (earlier.decisions.outcomes >= 0) & is_known.all(axis=1) & remains.all(axis=1)
     for decisions in (earlier.decisions, decided.decisions):

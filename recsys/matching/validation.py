@@ -68,7 +68,7 @@ class HeldOut(NamedTuple):
             rows["hidden"].to_numpy(),
         )
 
-    def marks(self, decisions: Decisions) -> tuple[np.ndarray, np.ndarray]:
+    def correctness(self, decisions: Decisions) -> tuple[np.ndarray, np.ndarray]:
         """Whether each offer's chosen product is right, and whether that is known."""
         owners = self.ranking.candidates.owners
         chosen = self.ranking.candidates.items == decisions.products[owners]
@@ -102,7 +102,7 @@ def tune(decider: Decider, held_out: HeldOut) -> Trained:
 
 def _test_proofs(decider: Decider, held_out: HeldOut) -> list[str]:
     decisions, notes = decider.decide(held_out.ranking, threshold=NEVER), []
-    all_right, judged = held_out.marks(decisions)
+    all_right, judged = held_out.correctness(decisions)
     for name, reason in decider.proofs.items():
         right = all_right[judged & (decisions.outcomes == decider.outcome_of_proof(name))]
         worth = (right.sum() + UNTESTED_PROOF[0]) / (len(right) + UNTESTED_PROOF[1])
@@ -121,7 +121,7 @@ def _test_vetoes(decider: Decider, held_out: HeldOut) -> list[str]:
     decider.overruled = [list(decider.vetoes)] * 2
     decider.restored()
     decisions = decider.decide(held_out.ranking, threshold=untested_threshold(settings))
-    right, judged = held_out.marks(decisions)
+    right, judged = held_out.correctness(decisions)
     by_text, by_name, by_identifier = _grounds(decider, decisions)
     chosen = held_out.features_of(decisions)
     decider.overruled = [[], []]
@@ -155,7 +155,7 @@ def _is_wrong(stopped: np.ndarray, others: np.ndarray, settings: MatchingSetting
 
 def _set_threshold(decider: Decider, held_out: HeldOut) -> list[str]:
     settings, decisions = decider.settings, decider.decide(held_out.ranking, threshold=0.0)
-    right, judged = held_out.marks(decisions)
+    right, judged = held_out.correctness(decisions)
     matches = Matches(decisions.probabilities, right, decisions.products)
     by_text, by_name, by_identifier = (
         matches.where(judged & each) for each in _grounds(decider, decisions)
@@ -200,7 +200,7 @@ def _figures(decider: Decider, held_out: HeldOut) -> dict[str, float]:
     figures = {"threshold": decider.threshold}
     if is_enough(held_out.matchable.sum() // 2, decider.settings):
         decisions = decider.decide(held_out.ranking)
-        right, judged = held_out.marks(decisions)
+        right, judged = held_out.correctness(decisions)
         matchable, matched = held_out.matchable.sum(), decider.matched(decisions) & judged
         figures |= {"top1": right.sum() / matchable, "recall": right[matched].sum() / matchable}
         figures |= {"precision": right[matched].mean()} if matched.any() else {}

@@ -68,7 +68,7 @@ class Listwise(Ensembler):
         if self.objective == "approval":
             refusals = (examples.shown & ~examples.right).sum()
             self.calibrated = bool(refusals >= self.options.least_labels)
-            judged = ~np.isnan(logits) & ~examples.made_up[candidates.owners]
+            judged = ~np.isnan(logits) & ~examples.synthetic[candidates.owners]
             judged &= examples.shown | (not self.calibrated)
             weights = examples.weights[candidates.owners][judged]
             self.slope, self.intercept = fit_platt(logits[judged], examples.right[judged], weights)

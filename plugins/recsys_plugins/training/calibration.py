@@ -7,9 +7,9 @@ from scipy.special import expit
 from recsys.api import Examples
 from recsys_plugins.shared.probabilities import probabilities_of
 
-# A network that learned from made-up labels is about twice too sure of itself on real offers, and
+# A network that learned from synthetic labels is about twice too sure of itself on real offers, and
 # takes their untidiness for a sign of "none".
-_MADE_UP_TEMPERING = np.array([0.5, 1.25])
+_SYNTHETIC_TEMPERING = np.array([0.5, 1.25])
 _NO_TEMPERING = np.array([1.0, 0.0])
 _LEEWAY = np.array([0.15, 0.5])  # the standard deviations of that belief
 
@@ -34,10 +34,10 @@ def fit_platt(
 
 def fit_tempering(logits: np.ndarray, examples: Examples) -> list[float]:
     """The factor and addend for held-out logits that best fit the real labels, however few."""
-    made_up = np.average(examples.made_up, weights=examples.weights)
-    expected = made_up * _MADE_UP_TEMPERING + (1 - made_up) * _NO_TEMPERING
+    synthetic = np.average(examples.synthetic, weights=examples.weights)
+    expected = synthetic * _SYNTHETIC_TEMPERING + (1 - synthetic) * _NO_TEMPERING
     offsets, owners = examples.candidates.offsets, examples.candidates.owners
-    judged = examples.shown & (examples.judged(logits) & ~examples.made_up)[owners]
+    judged = examples.shown & (examples.judged(logits) & ~examples.synthetic)[owners]
     right, logits = examples.right[judged], np.nan_to_num(logits)
 
     def loss(line: np.ndarray) -> float:
