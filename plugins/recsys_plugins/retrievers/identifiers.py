@@ -73,7 +73,8 @@ class Identifiers(Retriever[OfferQueries], Scorer[OfferQueries]):
 
     def identified(self, queries: OfferQueries, candidates: Candidates) -> np.ndarray:
         """Whether each candidate has the offer's GTIN, or its brand and part number."""
-        return self.score(queries, candidates)[:, [_GTIN, _MPN]].any(axis=1)
+        shared = self.score(queries, candidates)
+        return (shared[:, _COLUMNS.gtin] > 0) | (shared[:, _COLUMNS.mpn] > 0)
 
     def explain(
         self, queries: OfferQueries, query: int, item: int, features: Mapping[str, float]
