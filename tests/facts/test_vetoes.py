@@ -106,7 +106,7 @@ def test_the_same_facts_in_other_words_match(matching, title, fields, product):
 
 
 def test_misspellings_are_no_swap(matching):
-    """The misspelt word is all that tells two products apart, so the model may still be unsure."""
+    """With two words in five misspelt, a model without labels may still ask for review."""
     [match] = matching.match([Offer("Harmo Gutiar Strngs Phosphor Heavy")])
     assert match.candidate_id == "strings"
     assert match.reason_code in ("text", "unsure")
