@@ -131,9 +131,7 @@ class TraitReader:
             yield from self._of_formula(said)
             unknown = None
         elif unknown is None and eaten and _is_baby_food(said):
-            yield Trait("baby food", _YES, is_usual=True)
-            yield Trait("stage", said("stage"), is_usual=True)
-            yield Trait("age in months or years", _NONE if said("stage") else said("months"), True)
+            yield from self._of_baby_food(said)
         if unknown is not None:
             yield from self._of_medicine(said, unknown)
         elif not is_for_pets:
@@ -150,6 +148,14 @@ class TraitReader:
         yield Trait("stage", stage, is_usual=stage == {self._code("1")})
         yield Trait("special kind of formula", said("formula_kind"))
 
+    def _of_baby_food(self, said: _Said) -> Iterator[Trait]:
+        """A source that names no age may be for the youngest, who can choke on later foods."""
+        months = _NONE if said("stage") else said("months")
+        stage = _NONE if months else said("stage", "stage_name")
+        yield Trait("baby food", _YES, is_usual=True)
+        yield Trait("stage", stage, is_usual=stage <= set(map(self._code, _FIRST_STAGES)))
+        yield Trait("age in months or years", months, months <= set(map(self._code, _FIRST_MONTHS)))
+
     def _of_medicine(self, said: _Said, unknown: dict[str, bool]) -> Iterator[Trait]:
         """Where no ingredient or purpose is known, the rest of the name has to be the same."""
         likely = {word for word, is_likely in unknown.items() if is_likely}
@@ -160,8 +166,10 @@ class TraitReader:
             or (_NONE if said("combination") else _codes(unknown))
         )
         yield Trait("medicine", _YES)
-        yield Trait("active ingredient", identity | said("combination") | said("route"))
-        yield Trait("dose", said("dose", "percentage", "strength"), is_usual=not said("drug"))
+        identity |= said("combination") | said("route")
+        yield Trait("active ingredient", identity or _codes([normalise(said.name)]))
+        is_drug = bool(said("drug", "combination") or said.own["treats"])
+        yield Trait("dose", said("dose", "percentage", "strength"), is_usual=not is_drug)
         ages = said("age") if said.own["age"] or len(said("age")) == 1 else _NONE
         ages = ages or (frozenset([self._code("child")]) if said("age") else _NONE)
         yield Trait("age group", ages, is_usual=ages == {self._code("adult")})
@@ -188,6 +196,8 @@ class TraitReader:
 
 _YES: frozenset[int] = frozenset([1])
 _NONE: frozenset[int] = frozenset()
+_FIRST_STAGES = ("1", "2")
+_FIRST_MONTHS = ("4 months", "5 months", "6 months")
 _INGREDIENTS = ("drug", "supplement")
 
 

@@ -34,6 +34,13 @@ KINDS = [
     ("Pets > Cats & Dogs", "Kitten Chunks", "Adult Cat Chunks", "Puppy Chunks"),
     ("Batteries", "Volto KX15 Battery", "Ampo KX15 Battery", "Volto KX22 Battery"),
     (None, "Tuna Chunks", "Tuna Flakes", "Tuna Chunks for Cats"),
+    ("Baby > Baby Food", "Plum Purée", "Plum Purée 6 Months", "Plum Purée 10 Months"),
+    ("Baby > Baby Food", "Oat Purée", "Oat Purée Stage 1", "Oat Bites for Toddlers"),
+    ("Health", "Pain Reliever", "Pain Relief Tablets", "Pain Reliever 500 mg"),
+    ("Health", "Infant Vitamin D Drops", "Baby's Vitamin D Drops", "Vitamin D Drops"),
+    ("Health", "Stool Softener", "Stool Softener Capsules", "Stimulant Laxative"),
+    ("Other", "Antifungal Cream", "Anti-Fungal Ointment", "Vaginal Antifungal Cream"),
+    ("Other", "Teething Gel", "Teething Relief Gel", "Hand Gel"),
     ("Drinks > Beer", "Brava Cola", "Fizz Lemonade", "Brava Especial"),
 ]
 
