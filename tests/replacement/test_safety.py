@@ -41,6 +41,7 @@ KINDS = [
     ("Health", "Stool Softener", "Stool Softener Capsules", "Stimulant Laxative"),
     ("Other", "Antifungal Cream", "Anti-Fungal Ointment", "Vaginal Antifungal Cream"),
     ("Other", "Teething Gel", "Teething Relief Gel", "Hand Gel"),
+    ("Health", "Multivitamin Tablets", "Multi Tablets", "Multi-Symptom Tablets"),
     ("Drinks > Beer", "Brava Cola", "Fizz Lemonade", "Brava Especial"),
 ]
 
