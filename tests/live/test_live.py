@@ -113,12 +113,19 @@ def test_a_bad_batch_changes_nothing(live_model, source):
 
 
 def test_additions_are_found_while_they_pile_up_and_fold_in(live_model, source):
+    def is_found(number):
+        # The title is not the name, so only the text indexes can find it.
+        offer = Offer(f"gnome GX{number} new")
+        [match] = live_model.matching.match([offer], limit=100, explain=True)
+        nearest = max(match.candidates, key=lambda each: each.features["lexical.cosine"])
+        return nearest.product_id == f"n{number}"
+
     def add():
         for start in range(0, 1500, 100):
             numbers = range(start, start + 100)
             rows = [{"product_id": f"n{n}", "name": f"Gnome model GX{n}"} for n in numbers]
             live_model.apply([UpsertProduct(row) for row in rows])
-            assert matched(live_model, f"gnome GX{start} new").candidate_id == f"n{start}"
+            assert is_found(start)
 
     with ThreadPoolExecutor(1) as pool:
         adding = pool.submit(add)
@@ -127,7 +134,7 @@ def test_additions_are_found_while_they_pile_up_and_fold_in(live_model, source):
             assert suggested(live_model, source)
         adding.result()
     for number in range(0, 1500, 97):
-        assert matched(live_model, f"gnome GX{number} new").candidate_id == f"n{number}"
+        assert is_found(number)
 
 
 def test_readers_never_see_half_of_a_write():

@@ -50,7 +50,7 @@ def test_an_id_is_cleaned_as_in_a_file(sidecar):
         sidecar.upsert({"product_id": "dear", "name": "Dear", "price": 1e308})
 
 
-def test_metrics_say_how_each_bundle_fares(sidecar, shop, popular):
+def test_metrics_say_how_each_bundle_fares(sidecar, popular):
     shown = {"bundle_id": "0123456789abcdef", "rank": 2}
     events = [approval(*popular[2:4], approved=each, **shown) for each in (True, True, True, False)]
     sidecar.record(*events, *events)
@@ -60,8 +60,7 @@ def test_metrics_say_how_each_bundle_fares(sidecar, shop, popular):
     names = ("recsys_lists_total", "recsys_empty_lists_total")
     lists, empty = (sidecar.metric(name, **served) for name in names)
     assert sidecar.replacements(popular[0]).replacements
-    everything = [*shop.products["product_id"], "007", "marked", "a", "b"]
-    assert not sidecar.replacements(popular[0], unavailable_ids=everything).replacements
+    assert not sidecar.replacements(popular[0], min_probability=1).replacements
     assert sidecar.metric("recsys_empty_list_share", **served) == (empty + 1) / (lists + 2)
 
 
