@@ -60,7 +60,7 @@ def test_metrics_say_how_each_bundle_fares(sidecar, popular):
     names = ("recsys_lists_total", "recsys_empty_lists_total")
     lists, empty = (sidecar.metric(name, **served) for name in names)
     assert sidecar.replacements(popular[0]).replacements
-    assert not sidecar.replacements(popular[0], needs=["grown-on-the-moon"]).replacements
+    assert not sidecar.replacements(popular[0], needs=["lupin-free", "halal", "decaf"]).replacements
     assert sidecar.metric("recsys_empty_list_share", **served) == (empty + 1) / (lists + 2)
 
 
