@@ -74,7 +74,7 @@ def test_nested_repeats_take_no_time(reasons):
 
 def test_an_older_bundle_keeps_its_look_around_but_cannot_hang(reasons):
     titles = (ENDLESS, "Orrin T9 refurbished", "New Orrin T9 refurbished")
-    endless, fitting, other = reasons(r"^(?!new)(\w+\s?)+ refurbished$", *titles)
+    endless, fitting, other = reasons(r"^(?!new)(\w+\s?|\w\w)+ refurbished$", *titles)
     assert endless == "uncertain: a merchant's rule took too long on this title"
     assert fitting == "no product: a merchant's rule says so"
     assert "rule" not in other

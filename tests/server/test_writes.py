@@ -179,7 +179,8 @@ def test_reloads_fail_no_request_and_lose_no_write(bundle_path, shop, popular, t
             done.set()
         assert asking.result() == {first: True, second: False}
         assert sidecar.status().bundle_id == second
-        assert sidecar.status().product_count == len(shop.products) + writing.result()
+        written = writing.result()  # first, or the last write may still be on its way
+        assert sidecar.status().product_count == len(shop.products) + written
         with fails("FAILED_PRECONDITION", "no matching"):
             sidecar.client.match_offers(MatchOffersRequest(offers=[{"title": "Tea"}]))
         assert command("health", sidecar.address, "--service", "matching").returncode == 1
